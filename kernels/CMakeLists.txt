@@ -1,4 +1,6 @@
 find_package(OpenBLAS CONFIG REQUIRED)
+find_package(OpenMP REQUIRED COMPONENTS CXX)
+find_package(Eigen3 3.4 CONFIG REQUIRED)
 
 # Apart from the rest, so that the command can load modules without OpenBLAS.
 add_library(headroom_modules STATIC module.cc)
@@ -17,8 +19,9 @@ add_library(headroom_kernels STATIC
   training.cc)
 target_include_directories(headroom_kernels SYSTEM PUBLIC ${OpenBLAS_INCLUDE_DIRS})
 target_link_libraries(headroom_kernels
-  PUBLIC headroom absl::function_ref absl::strings ${OpenBLAS_LIBRARIES}
-  PRIVATE headroom_modules Threads::Threads)
+  PUBLIC headroom absl::function_ref absl::strings Eigen3::Eigen
+         ${OpenBLAS_LIBRARIES}
+  PRIVATE headroom_modules OpenMP::OpenMP_CXX)
 # Lets loops that select between floats be vectorised. No result changes.
 target_compile_options(headroom_kernels PRIVATE -fno-trapping-math)
 

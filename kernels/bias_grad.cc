@@ -4,8 +4,6 @@
 
 #include "absl/status/status.h"
 #include "absl/strings/str_cat.h"
-#include "headroom/allocator.h"
-#include "headroom/status_macros.h"
 #include "headroom/tag.h"
 #include "kernels/device.h"
 #include "kernels/ops/pointwise.h"
@@ -26,11 +24,7 @@ absl::Status BiasGrad(Device& device, ChannelLayout layout, DataType type,
   if (layout.elements() == 0) return device.Launch(Fill{{channels}, 0, db});
 
   const ScopedTag tag("bias-grad workspace");
-  const SumPlan plan(layout, device.sum_tuning());
-  HEADROOM_ASSIGN_OR_RETURN(
-      const Buffer partials,
-      device.Allocate<double>(plan.partials().elements()));
-  return device.SumChannels(plan, type, dy, partials.as<double>(), db);
+  return device.SumChannels(layout, type, dy, db);
 }
 
 }  // namespace headroom::kernels

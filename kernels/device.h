@@ -87,10 +87,9 @@ class Device {
   virtual absl::Status Launch(const Op& op) = 0;
   virtual absl::Status Multiply(const MatrixProduct& product) = 0;
 
-  virtual SumTuning sum_tuning() const = 0;
-  virtual absl::Status SumChannels(const SumPlan& plan, DataType type,
-                                   const void* tensor, double* partials,
-                                   float* sums) = 0;
+  // `layout` is not empty. Takes its workspace from the allocator.
+  virtual absl::Status SumChannels(ChannelLayout layout, DataType type,
+                                   const void* tensor, float* sums) = 0;
 
  protected:
   // Workspace never gets more than a sixteenth of the limit.

@@ -39,9 +39,12 @@ struct ChannelLayout {
 
 // The sizes that suit a device.
 struct SumTuning {
-  int64_t run_length;
+  int64_t runs;  // Enough to keep it busy.
+  int64_t longest_run;
+  int64_t strips;  // Likewise.
   int64_t strip_columns;
-  int64_t strips;  // Enough to keep it busy.
+  // A shorter strip would spend too much of its time on its partial sums.
+  int64_t least_strip_rows;
 };
 
 // Part of one channel's plane, which gives one partial sum.
@@ -65,9 +68,13 @@ class SumPlan {
   constexpr SumPlan(ChannelLayout layout, SumTuning tuning)
       : layout_(layout),
         tuning_(tuning),
-        by_runs_(layout.inner >= (layout.outer < kLeastRows ? 32 : 512)) {
+        by_runs_(layout.inner >=
+                 (layout.outer < tuning.least_strip_rows ? 32 : kRunUnit)) {
     if (by_runs_) {
-      across_ = CeilDiv(layout.inner, tuning.run_length);
+      run_length_ =
+          std::min(CeilDiv(layout.elements(), tuning.runs * kRunUnit) * kRunUnit,
+                   tuning.longest_run);
+      across_ = CeilDiv(layout.inner, run_length_);
       blocks_ = layout.outer * layout.channels * across_;
       partials_ = {layout.outer, layout.channels, across_};
       return;
@@ -81,7 +88,7 @@ class SumPlan {
     rows_ = layout.outer / fold;
     across_ = CeilDiv(width_, tuning.strip_columns);
     strip_rows_ =
-        std::max(kLeastRows, CeilDiv(rows_, CeilDiv(tuning.strips, across_)));
+        std::max(tuning.least_strip_rows, CeilDiv(rows_, CeilDiv(tuning.strips, across_)));
     const int64_t down = CeilDiv(rows_, strip_rows_);
     blocks_ = down * across_;
     partials_ = {down * fold, layout.channels, layout.inner};
@@ -98,9 +105,9 @@ class SumPlan {
 
   // Its sum goes to partial `block`.
   constexpr Run RunAt(int64_t block) const {
-    const int64_t first = block % across_ * tuning_.run_length;
+    const int64_t first = block % across_ * run_length_;
     return {block / across_ * layout_.inner + first,
-            std::min(tuning_.run_length, layout_.inner - first)};
+            std::min(run_length_, layout_.inner - first)};
   }
 
   constexpr Strip StripAt(int64_t block) const {
@@ -117,8 +124,7 @@ class SumPlan {
  private:
   static constexpr int64_t kVector = 8;
   static constexpr int64_t kLeastWidth = 1024;
-  // Keeps the partial sums near 1% of the memory traffic.
-  static constexpr int64_t kLeastRows = 256;
+  static constexpr int64_t kRunUnit = 512;
 
   ChannelLayout layout_;
   SumTuning tuning_;
@@ -126,6 +132,7 @@ class SumPlan {
   int64_t blocks_ = 0;
   int64_t across_ = 0;  // Blocks in a plane, or in a row.
   ChannelLayout partials_;
+  int64_t run_length_ = 0;
   int64_t width_ = 0;
   int64_t rows_ = 0;
   int64_t strip_rows_ = 0;

@@ -14,10 +14,7 @@ class Annotator {
  public:
   virtual ~Annotator() = default;
 
-  // Addresses that belong to the pool.
-  virtual void OnReserve(Range /*range*/) {}
-  virtual void OnUnreserve(Range /*range*/) {}
-  // Memory behind them.
+  // Addresses of the pool that gain or lose their memory.
   virtual void OnMap(Range /*range*/) {}
   virtual void OnUnmap(Range /*range*/) {}
   // Blocks, at their requested size.
@@ -27,7 +24,9 @@ class Annotator {
 
 // For host memory. Does nothing in a program built without AddressSanitizer.
 std::unique_ptr<Annotator> NewAsanAnnotator();
-// For device memory under compute-sanitizer. Needs the CUDA Toolkit to build.
+// For device memory under compute-sanitizer. It takes each mapped range for a
+// heap, which must be one accessible allocation and hold its blocks whole, so
+// it needs fixed regions. Needs the CUDA Toolkit to build.
 std::unique_ptr<Annotator> NewNvtxAnnotator();
 
 }  // namespace headroom

@@ -160,7 +160,6 @@ void Holdings::Uncount(uint64_t bytes) {
 }
 
 Chunk* Holdings::AddRegion(Arena& arena, Lane lane, Range range) {
-  annotator_.OnReserve(range);
   {
     const Hold hold(homes_lock_);
     homes_by_end_[range.end()] = {range.address, &arena};
@@ -170,7 +169,6 @@ Chunk* Holdings::AddRegion(Arena& arena, Lane lane, Range range) {
 }
 
 void Holdings::ForgetRegion(Range range) {
-  annotator_.OnUnreserve(range);
   const Hold hold(homes_lock_);
   homes_by_end_.erase(range.end());
 }

@@ -14,6 +14,13 @@ function(add_benchmark_pair name)
     SOURCES stand_in_machine.cc LIBRARIES ${name}_objects fake_runtime)
 endfunction()
 
+add_benchmark_pair(driver_bench
+  SOURCES driver_bench.cc ${PROJECT_SOURCE_DIR}/allocator/backend/cuda/driver.cc
+  LIBRARIES ${CMAKE_DL_LIBS})
+add_test(NAME driver_bench_runs COMMAND driver_bench_stand_in)
+set_tests_properties(driver_bench_runs PROPERTIES
+  PASS_REGULAR_EXPRESSION "MemSetAccess=" FAIL_REGULAR_EXPRESSION "ERROR")
+
 add_benchmark_pair(interfaces_bench
   SOURCES interfaces_bench.cc LIBRARIES headroom::cuda_malloc)
 

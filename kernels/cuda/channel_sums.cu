@@ -4,21 +4,23 @@
 #include <cuda_bf16.h>
 #include <cuda_fp16.h>
 
-#include <algorithm>
 #include <cstdint>
 #include <cub/block/block_reduce.cuh>
 #include <cub/warp/warp_reduce.cuh>
 
 #include "kernels/cuda/channel_sums.cuh"
+#include "kernels/cuda/cuda_sum_plan.h"
+#include "kernels/cuda/launch.cuh"
 #include "kernels/shapes.h"
 #include "kernels/sum_plan.h"
 
 namespace headroom::kernels {
 namespace {
 
-constexpr int kThreads = 256;
-constexpr int kWarp = 32;
-constexpr int kWarps = kThreads / kWarp;
+constexpr int kWarp = CudaSumPlan::kWarp;
+constexpr int kWarps = CudaSumPlan::kWarps;
+constexpr int kThreads = kWarps * kWarp;
+constexpr int kStripColumns = CudaSumPlan::kTuning.strip_columns;
 constexpr int kLoadsInFlight = 16;
 constexpr int kWidePack = 4;
 
@@ -75,51 +77,64 @@ __global__ void SumRuns(SumPlan plan, const T* __restrict__ tensor,
   }
 }
 
+// The warps take the rows in turn, and then their sums are added up.
 template <typename T, int kSize>
 __global__ void SumStrips(SumPlan plan, const T* __restrict__ tensor,
                           double* __restrict__ partials) {
+  __shared__ double by_warp[kWarps][kStripColumns];
+  const int warp = threadIdx.x / kWarp;
+  const int lane = threadIdx.x % kWarp;
   for (int64_t block = blockIdx.x; block < plan.blocks(); block += gridDim.x) {
     const Strip strip = plan.StripAt(block);
-    for (int64_t column = threadIdx.x * kSize; column < strip.columns;
-         column += kThreads * kSize) {
-      const T* top = tensor + strip.offset + column;
+    const T* top = tensor + strip.offset;
+    for (int column = lane * kSize; column < strip.columns;
+         column += kWarp * kSize) {
       double totals[kSize] = {};
-      AddPacks(top, strip.rows, plan.width(), totals);
+      AddPacks(top + warp * plan.width() + column,
+               CeilDiv(strip.rows - warp, kWarps), kWarps * plan.width(),
+               totals);
 #pragma unroll
-      for (int i = 0; i < kSize; ++i) {
-        if (column + i < strip.tail) {
-          totals[i] += static_cast<float>(top[strip.rows * plan.width() + i]);
-        }
-        partials[strip.partial + column + i] = totals[i];
-      }
+      for (int i = 0; i < kSize; ++i) by_warp[warp][column + i] = totals[i];
     }
+    __syncthreads();  // Every warp has written.
+    if (const int column = threadIdx.x; column < strip.columns) {
+      double total = 0;
+#pragma unroll
+      for (int i = 0; i < kWarps; ++i) total += by_warp[i][column];
+      if (column < strip.tail) {
+        total += static_cast<float>(top[strip.rows * plan.width() + column]);
+      }
+      partials[strip.partial + column] = total;
+    }
+    __syncthreads();  // The next strip may overwrite.
   }
 }
 
-__global__ void AddUpPartials(ChannelLayout layout,
+// Cuts each channel's partial sums into `groups`, and gives a sum for each.
+template <typename Sum>
+__global__ void AddUpPartials(ChannelLayout layout, int64_t groups,
                               const double* __restrict__ partials,
-                              float* __restrict__ sums) {
+                              Sum* __restrict__ sums) {
   using Reduce = cub::BlockReduce<double, kThreads>;
   __shared__ Reduce::TempStorage storage;
-  for (int64_t channel = blockIdx.x; channel < layout.channels;
-       channel += gridDim.x) {
+  for (int64_t block = blockIdx.x; block < layout.channels * groups;
+       block += gridDim.x) {
+    const int64_t channel = block / groups;
     double total = 0;
-#pragma unroll 8
-    for (int64_t i = threadIdx.x; i < layout.outer * layout.inner;
-         i += kThreads) {
+#pragma unroll 4
+    for (int64_t i = block % groups * kThreads + threadIdx.x;
+         i < layout.outer * layout.inner; i += groups * kThreads) {
       const int64_t plane = i / layout.inner * layout.channels + channel;
       total += partials[plane * layout.inner + i % layout.inner];
     }
     total = Reduce(storage).Sum(total);
-    if (threadIdx.x == 0) sums[channel] = static_cast<float>(total);
-    __syncthreads();
+    if (threadIdx.x == 0) sums[block] = static_cast<Sum>(total);
+    __syncthreads();  // The next reduction may overwrite.
   }
 }
 
-unsigned GridFor(int64_t blocks) { return std::min<int64_t>(blocks, 1 << 20); }
-
 template <typename T>
-void LaunchBlocks(const SumPlan& plan, const void* tensor, double* partials,
+void LaunchBlocks(const CudaSumPlan& plan, const void* tensor, double* partials,
                   cudaStream_t stream) {
   const int64_t line = plan.by_runs() ? plan.layout().inner : plan.width();
   const bool wide =
@@ -127,28 +142,36 @@ void LaunchBlocks(const SumPlan& plan, const void* tensor, double* partials,
       reinterpret_cast<uintptr_t>(tensor) % sizeof(Pack<T, kWidePack>) == 0;
   auto* kernel = wide ? SumStrips<T, kWidePack> : SumStrips<T, 1>;
   if (plan.by_runs()) kernel = wide ? SumRuns<T, kWidePack> : SumRuns<T, 1>;
-  const int64_t blocks = CeilDiv(plan.blocks(), plan.by_runs() ? kWarps : 1);
-  kernel<<<GridFor(blocks), kThreads, 0, stream>>>(
-      plan, static_cast<const T*>(tensor), partials);
+  LaunchKernel(kernel, plan.thread_blocks(), kThreads, stream, plan,
+               static_cast<const T*>(tensor), partials);
 }
 
 }  // namespace
 
-void LaunchChannelSums(const SumPlan& plan, DataType type, const void* tensor,
-                       double* partials, float* sums, cudaStream_t stream) {
+void LaunchChannelSums(const CudaSumPlan& plan, DataType type,
+                       const void* tensor, double* workspace, float* sums,
+                       cudaStream_t stream) {
   switch (type) {
     case DataType::kFloat32:
-      LaunchBlocks<float>(plan, tensor, partials, stream);
+      LaunchBlocks<float>(plan, tensor, workspace, stream);
       break;
     case DataType::kFloat16:
-      LaunchBlocks<__half>(plan, tensor, partials, stream);
+      LaunchBlocks<__half>(plan, tensor, workspace, stream);
       break;
     case DataType::kBfloat16:
-      LaunchBlocks<__nv_bfloat16>(plan, tensor, partials, stream);
+      LaunchBlocks<__nv_bfloat16>(plan, tensor, workspace, stream);
       break;
   }
-  AddUpPartials<<<GridFor(plan.layout().channels), kThreads, 0, stream>>>(
-      plan.partials(), partials, sums);
+  ChannelLayout layout = plan.partials();
+  double* partials = workspace;
+  if (const int64_t groups = plan.groups(); groups > 1) {
+    partials += layout.elements();
+    LaunchKernel(AddUpPartials<double>, layout.channels * groups, kThreads,
+                 stream, layout, groups, workspace, partials);
+    layout = {1, layout.channels, groups};
+  }
+  LaunchKernel(AddUpPartials<float>, layout.channels, kThreads, stream, layout,
+               1, partials, sums);
 }
 
 }  // namespace headroom::kernels

@@ -21,6 +21,8 @@
 #include "headroom/stream.h"
 #include "headroom/tag.h"
 #include "kernels/cuda/channel_sums.cuh"
+#include "kernels/cuda/cuda_sum_plan.h"
+#include "kernels/cuda/launch.cuh"
 #include "kernels/device.h"
 #include "kernels/ops/grid.h"
 #include "kernels/shapes.h"
@@ -30,7 +32,6 @@ namespace headroom::kernels {
 namespace {
 
 constexpr int64_t kThreads = 256;
-constexpr int64_t kMostBlocks = 1 << 16;
 // A warp per row spreads the cost of its addresses over many elements.
 constexpr uint64_t kMostLanes = 32;
 constexpr size_t kCublasWorkspace = 4 * kMiB;
@@ -61,8 +62,7 @@ void LaunchRows(const AnyOp& op, cudaStream_t stream) {
   const unsigned lanes =
       std::min(std::bit_ceil<uint64_t>(grid.width), kMostLanes);
   const dim3 threads(lanes, kThreads / lanes);
-  const unsigned blocks = std::min(CeilDiv(grid.rows, threads.y), kMostBlocks);
-  RunRows<<<blocks, threads, 0, stream>>>(op, grid.rows);
+  LaunchKernel(RunRows<AnyOp>, CeilDiv(grid.rows, threads.y), threads, stream, op, grid.rows);
 }
 
 // Makes a device current, and restores the caller's.
@@ -135,13 +135,14 @@ class CudaDevice final : public Device {
     });
   }
 
-  SumTuning sum_tuning() const override { return kCudaSumTuning; }
-
-  absl::Status SumChannels(const SumPlan& plan, DataType type,
-                           const void* tensor, double* partials,
-                           float* sums) override {
+  absl::Status SumChannels(ChannelLayout layout, DataType type,
+                           const void* tensor, float* sums) override {
+    const CudaSumPlan plan(layout);
+    HEADROOM_ASSIGN_OR_RETURN(const Buffer workspace,
+                              Allocate<double>(plan.workspace_elements()));
     return CallRuntime("bias-grad launch", [&] {
-      LaunchChannelSums(plan, type, tensor, partials, sums, stream().handle());
+      LaunchChannelSums(plan, type, tensor, workspace.as<double>(), sums,
+                        stream().handle());
     });
   }
 

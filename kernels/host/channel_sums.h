@@ -9,7 +9,7 @@ namespace headroom::kernels {
 
 // A strip's running sums fit the first-level cache.
 inline constexpr SumTuning kHostSumTuning = {
-    .run_length = 1 << 16, .strip_columns = 4096, .strips = 64};
+    .runs = 64, .longest_run = 1 << 16, .strips = 64, .strip_columns = 4096, .least_strip_rows = 256};
 
 void SumChannelsOnHost(const SumPlan& plan, DataType type, const void* tensor,
                        double* partials, float* sums);

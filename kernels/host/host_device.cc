@@ -14,6 +14,7 @@
 #include "absl/strings/str_cat.h"
 #include "headroom/allocator.h"
 #include "headroom/bytes.h"
+#include "headroom/status_macros.h"
 #include "headroom/stream.h"
 #include "kernels/device.h"
 #include "kernels/host/channel_sums.h"
@@ -100,12 +101,12 @@ class HostDevice final : public Device {
     return absl::OkStatus();
   }
 
-  SumTuning sum_tuning() const override { return kHostSumTuning; }
-
-  absl::Status SumChannels(const SumPlan& plan, DataType type,
-                           const void* tensor, double* partials,
-                           float* sums) override {
-    SumChannelsOnHost(plan, type, tensor, partials, sums);
+  absl::Status SumChannels(ChannelLayout layout, DataType type,
+                           const void* tensor, float* sums) override {
+    const SumPlan plan(layout, kHostSumTuning);
+    HEADROOM_ASSIGN_OR_RETURN(const Buffer partials,
+                              Allocate<double>(plan.partials().elements()));
+    SumChannelsOnHost(plan, type, tensor, partials.as<double>(), sums);
     return absl::OkStatus();
   }
 };

@@ -15,7 +15,7 @@ headroom_add_test(allocator_test SANITIZED
 headroom_add_test(contract_test GPU SANITIZED
   SOURCES contract_test.cc
   LIBRARIES ${CMAKE_DL_LIBS}
-  ENVIRONMENT LD_LIBRARY_PATH=${PROJECT_BINARY_DIR}/fake_cuda)
+  ENVIRONMENT FAKE_CUDA=emulate LD_LIBRARY_PATH=${PROJECT_BINARY_DIR}/fake_cuda)
 
 add_executable(c_program c_program.c)
 target_link_libraries(c_program PRIVATE headroom)

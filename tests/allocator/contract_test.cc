@@ -1,5 +1,5 @@
-// What every backend promises. The Gpu cases run on the fake driver under
-// `./dev test`, and on the real one under `./dev gpu-check`.
+// What every backend promises. The Gpu cases run on the emulated GPU under
+// `./dev test`, and on a real one under `./dev gpu-check`.
 
 #include <gmock/gmock.h>
 #include <gtest/gtest.h>

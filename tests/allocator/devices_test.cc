@@ -95,7 +95,7 @@ TEST_F(DeviceTest, SmallerReservationsServeWhereLargeOnesAreRefused) {
 }
 
 TEST_F(DeviceTest, CachedPagesAreUsedBeforeTheDevicesReserve) {
-  Start({.device_reserve = 100 * kMiB}, {.capacity = 400 * kMiB});
+  Start({.device_reserve = 100 * kMiB}, {.capacity = 400 * kMiB, .unallocatable = 0});
   void* hole = Use(200 * kMiB);
   Use(50 * kMiB);
   ASSERT_OK(allocator_->Free(hole));
@@ -113,15 +113,27 @@ TEST_F(DeviceTest, MemoryHeldOutsideThePoolIsBlamed) {
   UseAndFree(50 * kMiB);
 }
 
-// Only compute-sanitizer can say whether they are right.
-TEST_F(DeviceTest, AnnotationsFollowRegionsAsTheyComeAndGo) {
-  for (const bool vmm : {true, false}) {
-    Start({.limit = 64 * kMiB, .vmm = vmm, .annotate = true});
-    UseAndFree(1000);
-    UseAndFree(40 * kMiB);
-    UseAndFree(64 * kMiB);
-    EXPECT_EQ(Must(allocator_->Trim()).released_bytes, 64 * kMiB);
+// Only compute-sanitizer can say whether the annotations themselves are right.
+TEST_F(DeviceTest, AnAnnotatedBlockLiesInOneAccessibleAllocation) {
+  Start({.limit = 64 * kMiB, .annotate = true});
+  for (const uint64_t bytes : {uint64_t{1000}, 40 * kMiB, 64 * kMiB}) {
+    const auto block = reinterpret_cast<CUdeviceptr>(UseAndFree(bytes));
+    CUdeviceptr base = 0;
+    size_t size = 0;
+    ASSERT_EQ(cuMemGetAddressRange(&base, &size, block), CUDA_SUCCESS);
+    EXPECT_LE(block + bytes, base + size);
   }
+  EXPECT_EQ(fake_cuda::Calls("cuMemAddressReserve"), 0U);
+  EXPECT_EQ(Must(allocator_->Trim()).released_bytes, 64 * kMiB);
+}
+
+TEST_F(DeviceTest, MappedPagesCanBeUsedForRdma) {
+  Start({});
+  int capable = 0;
+  cuPointerGetAttribute(&capable,
+                        CU_POINTER_ATTRIBUTE_IS_GPU_DIRECT_RDMA_CAPABLE,
+                        reinterpret_cast<CUdeviceptr>(UseAndFree(kMiB)));
+  EXPECT_EQ(capable, 1);
 }
 
 TEST_F(DeviceTest, ADeviceResetIsNotOutOfMemory) {

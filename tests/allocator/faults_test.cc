@@ -58,7 +58,7 @@ class Scene {
     Free(Use(16 * kMiB, plain), plain);
     Free(input, plain);
     if (lost_) return;
-    cuGraphExecDestroy(EndCapture(plain));
+    DestroyGraph(EndCapture(plain));
 
     Do([&] { return allocator_->DetachStream(attached); });
     Do([&] { return allocator_->SetLimit(kAll / 2); });

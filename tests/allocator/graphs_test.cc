@@ -39,9 +39,10 @@ TEST_F(GraphTest, AddressesStayMappedAndPrivateUntilTheLastLaunchEnds) {
   EXPECT_EQ(Must(allocator_->Trim()).graph_bytes, 40 * kMiB);
   EXPECT_EQ(Refusal(40 * kMiB, stream_).cause, Cause::kGraphs);
   cuGraphLaunch(graph, stream_);
-  cuGraphExecDestroy(graph);
+  DestroyGraph(graph);
   EXPECT_EQ(Refusal(40 * kMiB).cause, Cause::kGraphs);
   fake_cuda::FinishAll();
+  fake_cuda::AnnounceDeadGraphs();
   UseAndFree(kAll);
 }
 
@@ -51,7 +52,7 @@ TEST_F(GraphTest, AnOutputFreedAfterTheCaptureStaysWithTheGraph) {
   CUgraphExec graph = EndCapture(stream_);
   ASSERT_OK(allocator_->Free(output, stream_));
   EXPECT_EQ(Refusal(1).cause, Cause::kGraphs);
-  cuGraphExecDestroy(graph);
+  DestroyGraph(graph);
   UseAndFree(kAll);
 }
 
@@ -61,7 +62,7 @@ TEST_F(GraphTest, AnOlderBlockFreedInACaptureWaitsForGraphAndEarlierWork) {
   ASSERT_OK(allocator_->Free(input, stream_));
   CUgraphExec graph = EndCapture(stream_);
   EXPECT_EQ(Stats().graph_bytes, kAll);
-  cuGraphExecDestroy(graph);
+  DestroyGraph(graph);
 
   // The stream may be gone, so its earlier work has no event yet.
   EXPECT_EQ(Refusal(kAll).cause, Cause::kPendingWork);
@@ -73,7 +74,7 @@ TEST_F(GraphTest, ADeviceWaitFreesWhatADestroyedStreamLeftUnmarked) {
   void* input = Use(kAll, stream_);
   BeginCapture(stream_);
   ASSERT_OK(allocator_->Free(input, stream_));
-  cuGraphExecDestroy(EndCapture(stream_));
+  DestroyGraph(EndCapture(stream_));
   cuStreamDestroy(stream_);
   EXPECT_EQ(Must(allocator_->Trim()).pending_bytes, kAll);
   ASSERT_OK(allocator_->SynchronizeDevice());
@@ -87,7 +88,7 @@ TEST_F(GraphTest, OnlyFinishedMemoryFeedsACapture) {
   CUgraphExec graph = EndCapture(stream_);
   EXPECT_FALSE(fake_cuda::HasQueuedWork());
   cuGraphLaunch(graph, NewStream());
-  cuGraphExecDestroy(graph);
+  DestroyGraph(graph);
   fake_cuda::FinishAll();
 }
 
@@ -102,7 +103,7 @@ TEST_F(GraphTest, BranchesOfOneCaptureDoNotShareBlocks) {
   ASSERT_OK(allocator_->Free(handed_over, stream_));
   EXPECT_NE(UseAndFree(8 * kMiB, branch), handed_over);
   OrderAfter(stream_, branch);
-  cuGraphExecDestroy(EndCapture(stream_));
+  DestroyGraph(EndCapture(stream_));
   UseAndFree(kAll);
 }
 
@@ -119,7 +120,7 @@ TEST_F(GraphTest, AnotherThreadGrowsFailsAndTrimsDuringACapture) {
     EXPECT_GT(Refusal(60 * kMiB).shortfall_bytes, 0U);
     EXPECT_OK(allocator_->Trim());
   }).join();
-  cuGraphExecDestroy(EndCapture(blocking));
+  DestroyGraph(EndCapture(blocking));
 }
 
 TEST_F(GraphTest, ACaptureThatBeginsWhileItsStreamIsMarkedIsNotSpoiled) {
@@ -133,7 +134,7 @@ TEST_F(GraphTest, ACaptureThatBeginsWhileItsStreamIsMarkedIsNotSpoiled) {
   });
   EXPECT_FALSE(allocator_->Allocate(kAll).ok());
   fake_cuda::SetHook(nullptr);
-  cuGraphExecDestroy(EndCapture(stream_));
+  DestroyGraph(EndCapture(stream_));
   UseAndFree(kAll);
 }
 
@@ -147,6 +148,7 @@ TEST_F(GraphTest, BuffersUnwindOutOfAnInvalidatedCapture) {
   CUgraph graph = nullptr;
   EXPECT_EQ(cuStreamEndCapture(stream_, &graph),
             CUDA_ERROR_STREAM_CAPTURE_INVALIDATED);
+  fake_cuda::AnnounceDeadGraphs();
   UseAndFree(kAll);
 }
 
@@ -156,7 +158,7 @@ TEST_F(GraphTest, AGraphOutlivesItsAllocator) {
   CUgraphExec graph = EndCapture(stream_);
   allocator_.reset();
   EXPECT_EQ(cuGraphLaunch(graph, stream_), CUDA_SUCCESS);
-  cuGraphExecDestroy(graph);
+  DestroyGraph(graph);
 }
 
 }  // namespace

@@ -3,8 +3,8 @@ set(CMAKE_LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/fake_cuda)
 set(CMAKE_CXX_VISIBILITY_PRESET default)
 
 add_library(fake_cuda SHARED
-  address_space.cc control.cc device_calls.cc memory_calls.cc state.cc
-  stream_calls.cc)
+  address_space.cc control.cc copy_calls.cc device_calls.cc memory_calls.cc
+  real_memory.cc state.cc stream_calls.cc)
 set_target_properties(fake_cuda PROPERTIES OUTPUT_NAME cuda SOVERSION 1)
 target_include_directories(fake_cuda PRIVATE ${PROJECT_SOURCE_DIR}/include)
 target_include_directories(fake_cuda SYSTEM PUBLIC ${CUDAToolkit_INCLUDE_DIRS})
@@ -27,3 +27,5 @@ target_link_options(fake_runtime PRIVATE LINKER:--default-symver)
 
 add_library(fake_runtime_static STATIC fake_runtime.cc)
 target_link_libraries(fake_runtime_static PUBLIC fake_cuda)
+
+headroom_add_test(fake_cuda_test SOURCES fake_cuda_test.cc LIBRARIES fake_runtime)

@@ -6,6 +6,7 @@
 #include <bit>
 #include <cstdint>
 #include <iterator>
+#include <optional>
 #include <utility>
 #include <vector>
 
@@ -14,10 +15,6 @@
 
 namespace fake_cuda {
 namespace {
-
-uint64_t RoundUp(uint64_t size, uint64_t unit) {
-  return (size + unit - 1) / unit * unit;
-}
 
 bool Granular(Span span) {
   return span.size > 0 && (span.begin | span.size) % kGranularity == 0;
@@ -32,10 +29,8 @@ auto Floor(Map& map, uint64_t address) {
 
 }  // namespace
 
-uint64_t AddressSpace::NewAddresses(uint64_t size) {
-  return std::exchange(
-      next_address_,
-      next_address_ + RoundUp(size, kGranularity) + kGranularity);
+AddressSpace::AddressSpace(const Machine& machine) : machine_(machine) {
+  if (machine.emulate) real_.emplace();
 }
 
 CUresult AddressSpace::Reserve(uint64_t size, uint64_t alignment,
@@ -43,9 +38,15 @@ CUresult AddressSpace::Reserve(uint64_t size, uint64_t alignment,
   Require(Granular({0, size}), "a reservation is not granular");
   Require(alignment == 0 || std::has_single_bit(alignment),
           "an alignment is not a power of two");
-  if (size > machine_.largest_reservation) return CUDA_ERROR_OUT_OF_MEMORY;
-  address = NewAddresses(size);
+  if (size > machine_.addresses - reserved_addresses_) {
+    return CUDA_ERROR_OUT_OF_MEMORY;
+  }
+  address = real_ ? RealMemory::Reserve(size)
+                  : std::exchange(next_address_,
+                                  next_address_ + size + kGranularity);
+  if (address == 0) return CUDA_ERROR_OUT_OF_MEMORY;
   reservations_[address] = size;
+  reserved_addresses_ += size;
   return CUDA_SUCCESS;
 }
 
@@ -57,16 +58,22 @@ void AddressSpace::Unreserve(Span span) {
   Require(mapping == mappings_.end() || mapping->first >= span.end(),
           "a reservation is freed while mapped");
   reservations_.erase(found);
+  reserved_addresses_ -= span.size;
+  if (real_) RealMemory::Unreserve(span);
 }
 
-CUresult AddressSpace::Create(int device, uint64_t size, uint64_t& handle) {
+CUresult AddressSpace::Create(int device, uint64_t size, bool rdma,
+                              uint64_t& handle) {
   if (device != kHost &&
-      (size > machine_.capacity || used_[device] > machine_.capacity - size)) {
+      (size > machine_.capacity ||
+       used_[device] + machine_.unallocatable > machine_.capacity - size)) {
     return CUDA_ERROR_OUT_OF_MEMORY;
   }
   peak_ = std::max(peak_, used_[device] += size);
-  handle = std::exchange(next_handle_, next_handle_ + size + 1);
-  allocations_[handle] = {.device = device, .size = size};
+  handle = std::exchange(
+      next_handle_, next_handle_ + RoundUp(size, kGranularity) + kGranularity);
+  allocations_[handle] = {.device = device, .size = size, .rdma = rdma};
+  if (real_) real_->Create({handle, size});
   return CUDA_SUCCESS;
 }
 
@@ -82,6 +89,7 @@ void AddressSpace::Collect(uint64_t handle) {
   const Allocation& allocation = allocations_.at(handle);
   if (!allocation.released || allocation.mappings > 0) return;
   used_[allocation.device] -= allocation.size;
+  if (real_) real_->Release({handle, allocation.size});
   allocations_.erase(handle);
 }
 
@@ -101,6 +109,7 @@ void AddressSpace::Map(Span span, uint64_t offset, uint64_t handle) {
           "mapped addresses are mapped again");
   mappings_[span.begin] = {.size = span.size, .handle = handle};
   ++allocation->second.mappings;
+  if (real_) real_->Map(span.begin, {handle, span.size});
 }
 
 CUresult AddressSpace::SetAccess(Span span, int device) {
@@ -117,6 +126,7 @@ CUresult AddressSpace::SetAccess(Span span, int device) {
     at += found->second.size;
   }
   Require(at == span.end(), "access is set on part of a mapping");
+  if (real_) RealMemory::GrantAccess(span);
   return CUDA_SUCCESS;
 }
 
@@ -126,6 +136,7 @@ void AddressSpace::Unmap(Span span) {
           "what is unmapped is not exactly one mapping");
   const uint64_t handle = found->second.handle;
   mappings_.erase(found);
+  if (real_) RealMemory::Unmap(span);
   --allocations_.at(handle).mappings;
   Collect(handle);
 }
@@ -136,14 +147,19 @@ CUresult AddressSpace::AllocateFixed(int device, uint64_t size,
   if (size >> 48 != 0) return CUDA_ERROR_OUT_OF_MEMORY;
   size = RoundUp(size, size < kGranularity / 2 ? 512 : kGranularity);
   uint64_t handle = 0;
-  if (const CUresult result = Create(device, size, handle)) return result;
-  allocations_[handle].mappings = 1;
-  allocations_[handle].released = true;
-  address = NewAddresses(size);
-  mappings_[address] = {size, handle,
-                        device == kHost ? ~uint64_t{0} : uint64_t{1} << device,
-                        true};
-  return CUDA_SUCCESS;
+  CUresult result = Create(device, size, /*rdma=*/true, handle);
+  if (result != CUDA_SUCCESS) return result;
+  result = Reserve(RoundUp(size, kGranularity), 0, address);
+  if (result == CUDA_SUCCESS) {
+    allocations_[handle].mappings = 1;
+    mappings_[address] = {
+        size, handle, device == kHost ? ~uint64_t{0} : uint64_t{1} << device,
+        true};
+    if (real_) real_->Map(address, {handle, size});
+    if (real_) RealMemory::GrantAccess({address, size});
+  }
+  Release(handle);
+  return result;
 }
 
 Span AddressSpace::FixedAt(CUdeviceptr address) const {
@@ -152,7 +168,10 @@ Span AddressSpace::FixedAt(CUdeviceptr address) const {
   return {address, found->second.size};
 }
 
-void AddressSpace::FreeFixed(CUdeviceptr address) { Unmap(FixedAt(address)); }
+void AddressSpace::FreeFixed(CUdeviceptr address) {
+  Unmap(FixedAt(address));
+  Unreserve({address, reservations_.at(address)});
+}
 
 CUresult AddressSpace::EnablePeer(int from, int to) {
   if (!machine_.peer_access) return CUDA_ERROR_PEER_ACCESS_UNSUPPORTED;
@@ -162,6 +181,29 @@ CUresult AddressSpace::EnablePeer(int from, int to) {
              : CUDA_SUCCESS;
 }
 
+std::optional<AddressSpace::Backing> AddressSpace::BackingOf(
+    uint64_t address) const {
+  const auto found = Floor(mappings_, address);
+  if (found == mappings_.end()) return std::nullopt;
+  const auto& [begin, mapping] = *found;
+  if (address >= begin + mapping.size) return std::nullopt;
+  const Allocation& allocation = allocations_.at(mapping.handle);
+  return Backing{
+      {begin, mapping.size}, allocation.device, mapping.fixed, allocation.rdma};
+}
+
+bool AddressSpace::CanAccess(int device, uint64_t address) const {
+  return BackingOf(address) &&
+         Admits(Floor(mappings_, address)->second, device);
+}
+
+bool AddressSpace::Admits(const Mapping& mapping, int device) const {
+  if ((mapping.devices >> device & 1) != 0) return true;
+  const auto peers = peers_.find(allocations_.at(mapping.handle).device);
+  return mapping.fixed && peers != peers_.end() &&
+         (peers->second >> device & 1) != 0;
+}
+
 std::vector<Span> AddressSpace::Resolve(Span span, int device) const {
   std::vector<Span> physical;
   for (uint64_t at = span.begin; at < span.end(); at += physical.back().size) {
@@ -169,11 +211,7 @@ std::vector<Span> AddressSpace::Resolve(Span span, int device) const {
     Require(found != mappings_.end() && at < found->first + found->second.size,
             "work uses an address that is not mapped");
     const auto& [begin, mapping] = *found;
-    const auto peers = peers_.find(allocations_.at(mapping.handle).device);
-    const uint64_t devices =
-        mapping.devices |
-        (mapping.fixed && peers != peers_.end() ? peers->second : 0);
-    Require((devices >> device & 1) != 0,
+    Require(Admits(mapping, device),
             "work uses memory that its device has no access to");
     physical.push_back({mapping.handle + at - begin,
                         std::min(span.end(), begin + mapping.size) - at});
@@ -181,26 +219,11 @@ std::vector<Span> AddressSpace::Resolve(Span span, int device) const {
   return physical;
 }
 
-void AddressSpace::Fill(Span span, int device, uint8_t value) {
-  for (const Span piece : Resolve(span, device)) {
-    Floor(allocations_, piece.begin)->second.fills.emplace_back(piece, value);
-  }
-}
-
-uint8_t AddressSpace::Read(uint64_t address, int device) const {
-  const Span byte = Resolve({address, 1}, device).front();
-  uint8_t value = 0xcd;
-  for (const auto& [span, fill] :
-       Floor(allocations_, byte.begin)->second.fills) {
-    if (span.Overlaps(byte)) value = fill;
-  }
-  return value;
-}
-
 Holdings AddressSpace::Held() const {
   Holdings held = {.handles = allocations_.size(),
                    .mappings = mappings_.size(),
-                   .reservations = reservations_.size()};
+                   .reservations = reservations_.size(),
+ .addresses = reserved_addresses_};
   for (const auto& [device, bytes] : used_) held.bytes += bytes;
   return held;
 }

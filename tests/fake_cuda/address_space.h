@@ -7,21 +7,14 @@
 
 #include <cstdint>
 #include <map>
+#include <optional>
 #include <vector>
 
 #include "tests/fake_cuda/fake_cuda.h"
+#include "tests/fake_cuda/real_memory.h"
+#include "tests/fake_cuda/span.h"
 
 namespace fake_cuda {
-
-struct Span {
-  uint64_t end() const { return begin + size; }
-  bool Overlaps(Span other) const {
-    return begin < other.end() && other.begin < end();
-  }
-
-  uint64_t begin = 0;
-  uint64_t size = 0;
-};
 
 // Where pinned memory lives, in place of a device number.
 inline constexpr int kHost = -1;
@@ -30,11 +23,19 @@ inline constexpr int kHost = -1;
 // uses meet in physical memory exactly when their spans on that line overlap.
 class AddressSpace {
  public:
-  explicit AddressSpace(const Machine& machine) : machine_(machine) {}
+  // What is behind an address.
+  struct Backing {
+    Span mapping;
+    int device = 0;
+    bool fixed = false;
+    bool rdma = false;
+  };
+
+  explicit AddressSpace(const Machine& machine) ;
 
   CUresult Reserve(uint64_t size, uint64_t alignment, CUdeviceptr& address);
   void Unreserve(Span span);
-  CUresult Create(int device, uint64_t size, uint64_t& handle);
+  CUresult Create(int device, uint64_t size, bool rdma, uint64_t& handle);
   void Release(uint64_t handle);
   void Map(Span span, uint64_t offset, uint64_t handle);
   CUresult SetAccess(Span span, int device);
@@ -46,12 +47,11 @@ class AddressSpace {
   void FreeFixed(CUdeviceptr address);
   CUresult EnablePeer(int from, int to);
 
+  std::optional<Backing> BackingOf(uint64_t address) const;
+  bool CanAccess(int device, uint64_t address) const;
   // The physical memory under a span, all of which `device` must have access
   // to.
   std::vector<Span> Resolve(Span span, int device) const;
-
-  void Fill(Span span, int device, uint8_t value);
-  uint8_t Read(uint64_t address, int device) const;
 
   uint64_t used(int device) { return used_[device]; }
   uint64_t peak() const { return peak_; }
@@ -63,7 +63,7 @@ class AddressSpace {
     uint64_t size = 0;
     int mappings = 0;
     bool released = false;
-    std::vector<std::pair<Span, uint8_t>> fills;
+    bool rdma = false;
   };
   struct Mapping {
     uint64_t size = 0;
@@ -72,18 +72,20 @@ class AddressSpace {
     bool fixed = false;
   };
 
-  uint64_t NewAddresses(uint64_t size);
+  bool Admits(const Mapping& mapping, int device) const;
   void Collect(uint64_t handle);
 
   const Machine& machine_;
+  std::optional<RealMemory> real_;
   std::map<uint64_t, uint64_t> reservations_;
+  uint64_t reserved_addresses_ = 0;
   std::map<uint64_t, Allocation> allocations_;
   std::map<uint64_t, Mapping> mappings_;
   std::map<int, uint64_t> used_;
   std::map<int, uint64_t> peers_;  // Who may use a device's fixed allocations.
   uint64_t peak_ = 0;
   uint64_t next_address_ = uint64_t{1} << 52;  // Clear of host pointers.
-  uint64_t next_handle_ = 1;
+  uint64_t next_handle_ = kGranularity;
 };
 
 }  // namespace fake_cuda

@@ -15,6 +15,16 @@
 #include "tests/fake_cuda/work.h"
 
 namespace fake_cuda {
+namespace {
+
+void Queue(CUstream stream, WorkList::Work work) {
+  const Locked state;
+  Stream* found = state->Find(stream);
+  Require(found != nullptr, "a launch has no context");
+  state->Queue(*found, std::move(work));
+}
+
+}  // namespace
 
 void Reset(const Machine& machine) { Locked().Replace(machine); }
 
@@ -23,21 +33,35 @@ void ResetContext(int device) { ++Locked()->context_resets[device]; }
 void Resize(uint64_t capacity) { Locked()->machine.capacity = capacity; }
 
 void Launch(CUstream stream, const void* pointer, uint64_t bytes) {
-  const Locked state;
-  Stream* found = state->Find(stream);
-  Require(found != nullptr, "a launch has no context");
-  state->Queue(*found, {{reinterpret_cast<uint64_t>(pointer), bytes}});
+  Queue(stream, {.addresses = {{reinterpret_cast<uint64_t>(pointer), bytes}}});
 }
 
-void FinishOne(uint64_t choice) {
-  const Locked state;
-  const auto& all = state->work.all();
-  if (all.empty()) return;
-  state->work.Finish(Clock(all[choice % all.size()].tail.clock));
+void Launch(CUstream stream, std::function<void()> kernel) {
+  Queue(stream, {.run = std::move(kernel)});
 }
+
+void Stall(CUstream stream) { Queue(stream, {.stalled = true}); }
+
+void Resume() { Locked()->work.Resume(); }
+
+void FinishOne(uint64_t choice) { Locked()->FinishOne(choice); }
 
 void FinishAll() {
-  while (HasQueuedWork()) FinishOne(~uint64_t{0});
+  const Locked state;
+  for (int device = 0; device < state->machine.devices; ++device) {
+    Require(state->FinishDevice(device) == CUDA_SUCCESS,
+            "a test finishes stalled work");
+  }
+}
+
+void AnnounceDeadGraphs() { DeliverDeaths(*Locked()); }
+
+CUresult WaitBeforeFree() {
+  if (instant) return CUDA_SUCCESS;
+  return EnterAndWait("cudaFree", [](State& state) {
+    state.RequireSafeDuringCapture();
+    return state.FinishDevice(this_thread.device());
+  });
 }
 
 bool HasQueuedWork() { return !Locked()->work.all().empty(); }

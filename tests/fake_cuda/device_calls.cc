@@ -74,9 +74,17 @@ CUresult cuDeviceGet(CUdevice* device, int ordinal) {
 CUresult cuDeviceGetAttribute(int* value, CUdevice_attribute attribute,
                               CUdevice) {
   return Enter("cuDeviceGetAttribute", [&](State& state) {
-    *value = static_cast<int>(
-        attribute == CU_DEVICE_ATTRIBUTE_VIRTUAL_MEMORY_MANAGEMENT_SUPPORTED &&
-        state.machine.vmm != Machine::Vmm::kAbsent);
+    switch (attribute) {
+      case CU_DEVICE_ATTRIBUTE_VIRTUAL_MEMORY_MANAGEMENT_SUPPORTED:
+      case CU_DEVICE_ATTRIBUTE_GPU_DIRECT_RDMA_WITH_CUDA_VMM_SUPPORTED:
+        *value = static_cast<int>(state.machine.vmm != Machine::Vmm::kAbsent);
+        break;
+      case CU_DEVICE_ATTRIBUTE_INTEGRATED:
+        *value = static_cast<int>(state.machine.reclaimable > 0);
+        break;
+      default:
+        *value = 0;
+    }
     return CUDA_SUCCESS;
   });
 }
@@ -148,10 +156,13 @@ CUresult cuCtxGetDevice(CUdevice* device) {
 
 CUresult cuCtxSynchronize() {
   if (instant) return CUDA_SUCCESS;
-  return Enter("cuCtxSynchronize", [](State& state) {
+  return EnterAndWait("cuCtxSynchronize", [](State& state) {
     if (this_thread.depth == 0) return CUDA_ERROR_INVALID_CONTEXT;
-    state.FinishDevice(this_thread.device());
-    return CUDA_SUCCESS;
+    state.ForEachStream([](const Stream& stream) {
+      Require(stream.device != this_thread.device() || !stream.capture,
+              "a device-wide wait spoils a capture");
+    });
+    return state.FinishDevice(this_thread.device());
   });
 }
 

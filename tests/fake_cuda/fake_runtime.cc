@@ -38,7 +38,7 @@ cudaError_t Allocate(void** pointer, size_t bytes) {
 cudaError_t Free(void* pointer) {
   EnsureContext();
   if (pointer == nullptr) return cudaSuccess;
-  cuCtxSynchronize();
+  if (const CUresult waited = fake_cuda::WaitBeforeFree()) return Note(waited);
   return Note(cuMemFree(reinterpret_cast<CUdeviceptr>(pointer)));
 }
 
@@ -95,6 +95,20 @@ cudaError_t cudaStreamCreateWithFlags(cudaStream_t* stream, unsigned flags) {
 }
 cudaError_t cudaStreamDestroy(cudaStream_t stream) {
   return Note(cuStreamDestroy(stream));
+}
+cudaError_t cudaStreamSynchronize(cudaStream_t stream) {
+  EnsureContext();
+  return Note(cuStreamSynchronize(stream));
+}
+cudaError_t cudaStreamQuery(cudaStream_t stream) {
+  return static_cast<cudaError_t>(cuStreamQuery(stream));
+}
+
+cudaError_t cudaMemcpyAsync(void* to, const void* from, size_t bytes,
+                            cudaMemcpyKind, cudaStream_t stream) {
+  EnsureContext();
+  return Note(cuMemcpyAsync(reinterpret_cast<CUdeviceptr>(to),
+                            reinterpret_cast<CUdeviceptr>(from), bytes, stream));
 }
 
 cudaError_t cudaEventCreateWithFlags(cudaEvent_t* event, unsigned flags) {

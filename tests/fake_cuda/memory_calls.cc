@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <cstddef>
 #include <cstdint>
+#include <cstring>
 #include <functional>
 #include <string_view>
 
@@ -29,12 +30,20 @@ CUresult MemoryCall(std::string_view name,
   });
 }
 
-CUresult FreeFixed(State& state, CUdeviceptr address) {
-  const Span span = state.memory.FixedAt(address);
-  if (span.size == 0) return CUDA_ERROR_INVALID_VALUE;
-  Require(!state.work.Uses(span), "memory is freed under queued work");
-  state.memory.FreeFixed(address);
-  return CUDA_SUCCESS;
+CUresult FreeFixed(std::string_view name, CUdeviceptr address) {
+  return EnterAndWait(name, [&](State& state) {
+    if (this_thread.depth == 0) return CUDA_ERROR_INVALID_CONTEXT;
+    state.RequireSafeDuringCapture();
+    const Span span = state.memory.FixedAt(address);
+    if (span.size == 0) return CUDA_ERROR_INVALID_VALUE;
+    Require(!state.work.Uses(span), "memory is freed under queued work");
+    if (state.machine.free_waits) {
+      const CUresult waited = state.FinishDevice(this_thread.device());
+      if (waited != CUDA_SUCCESS) return waited;
+    }
+    state.memory.FreeFixed(address);
+    return CUDA_SUCCESS;
+  });
 }
 
 }  // namespace
@@ -42,7 +51,7 @@ CUresult FreeFixed(State& state, CUdeviceptr address) {
 CUresult cuMemGetInfo(size_t* free, size_t* total) {
   return MemoryCall("cuMemGetInfo", [&](State& state) {
     *total = state.machine.capacity;
-    *free = *total - std::min(*total, state.memory.used(this_thread.device()));
+    *free = *total - std::min(*total, state.memory.used(this_thread.device()) + state.machine.reclaimable);
     return CUDA_SUCCESS;
   });
 }
@@ -61,6 +70,9 @@ CUresult cuMemAddressReserve(CUdeviceptr* address, size_t size,
                              unsigned long long flags) {
   return MemoryCall("cuMemAddressReserve", [&](State& state) {
     Require(flags == 0, "a reservation has flags");
+    if (size > state.machine.largest_reservation) {
+      return CUDA_ERROR_OUT_OF_MEMORY;
+    }
     return state.memory.Reserve(size, alignment, *address);
   });
 }
@@ -85,7 +97,7 @@ CUresult cuMemCreate(CUmemGenericAllocationHandle* handle, size_t size,
             "a handle is created with a bad size or properties");
     uint64_t created = 0;
     const CUresult result =
-        state.memory.Create(properties->location.id, size, created);
+        state.memory.Create(properties->location.id, size, properties->allocFlags.gpuDirectRDMACapable != 0, created);
     *handle = created;
     return result;
   });
@@ -133,8 +145,7 @@ CUresult cuMemAlloc(CUdeviceptr* address, size_t size) {
 }
 
 CUresult cuMemFree(CUdeviceptr address) {
-  return MemoryCall("cuMemFree",
-                    [&](State& state) { return FreeFixed(state, address); });
+  return FreeFixed("cuMemFree", address);
 }
 
 CUresult cuMemHostAlloc(void** pointer, size_t size, unsigned) {
@@ -147,28 +158,49 @@ CUresult cuMemHostAlloc(void** pointer, size_t size, unsigned) {
 }
 
 CUresult cuMemFreeHost(void* pointer) {
-  return MemoryCall("cuMemFreeHost", [&](State& state) {
-    return FreeFixed(state, reinterpret_cast<CUdeviceptr>(pointer));
-  });
+  return FreeFixed("cuMemFreeHost", reinterpret_cast<CUdeviceptr>(pointer));
 }
 
-CUresult cuMemsetD8Async(CUdeviceptr address, unsigned char value, size_t size,
-                         CUstream handle) {
-  return Enter("cuMemsetD8Async", [&](State& state) {
-    Stream* stream = state.Find(handle);
-    if (stream == nullptr) return CUDA_ERROR_INVALID_CONTEXT;
-    state.Queue(*stream, {{address, size}});
-    state.memory.Fill({address, size}, stream->device, value);
+CUresult cuMemGetAddressRange(CUdeviceptr* base, size_t* size,
+                              CUdeviceptr address) {
+  return Enter("cuMemGetAddressRange", [&](State& state) {
+    const auto backing = state.memory.BackingOf(address);
+    if (!backing) return CUDA_ERROR_NOT_FOUND;
+    *base = backing->mapping.begin;
+    *size = backing->mapping.size;
     return CUDA_SUCCESS;
   });
 }
 
-CUresult cuMemcpyDtoH(void* to, CUdeviceptr from, size_t size) {
-  return MemoryCall("cuMemcpyDtoH", [&](State& state) {
-    for (size_t i = 0; i < size; ++i) {
-      static_cast<uint8_t*>(to)[i] =
-          state.memory.Read(from + i, this_thread.device());
+CUresult cuPointerGetAttribute(void* value, CUpointer_attribute attribute,
+                               CUdeviceptr address) {
+  return Enter("cuPointerGetAttribute", [&](State& state) {
+    const auto backing = state.memory.BackingOf(address);
+    if (!backing ||
+        attribute != CU_POINTER_ATTRIBUTE_IS_GPU_DIRECT_RDMA_CAPABLE) {
+      return CUDA_ERROR_INVALID_VALUE;
     }
+    *static_cast<int*>(value) = static_cast<int>(backing->rdma);
     return CUDA_SUCCESS;
+  });
+}
+
+// A handle forgets where in its allocation the pointer was.
+CUresult cuIpcGetMemHandle(CUipcMemHandle* handle, CUdeviceptr address) {
+  return MemoryCall("cuIpcGetMemHandle", [&](State& state) {
+    const auto backing = state.memory.BackingOf(address);
+    if (!backing || !backing->fixed) return CUDA_ERROR_INVALID_VALUE;
+    std::memcpy(handle, &backing->mapping.begin, sizeof(CUdeviceptr));
+    return CUDA_SUCCESS;
+  });
+}
+
+// The caller plays the other process.
+CUresult cuIpcOpenMemHandle(CUdeviceptr* address, CUipcMemHandle handle,
+                            unsigned) {
+  return MemoryCall("cuIpcOpenMemHandle", [&](State& state) {
+    std::memcpy(address, &handle, sizeof(CUdeviceptr));
+    return state.memory.FixedAt(*address).size > 0 ? CUDA_SUCCESS
+                                                   : CUDA_ERROR_INVALID_HANDLE;
   });
 }

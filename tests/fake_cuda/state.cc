@@ -4,6 +4,7 @@
 #include <pthread.h>
 
 #include <atomic>
+#include <chrono>
 #include <cstdint>
 #include <cstdlib>
 #include <functional>
@@ -26,6 +27,9 @@ bool Asked(std::string_view word) {
          std::string_view(words).find(word) != std::string_view::npos;
 }
 
+// The host must be able to hold it.
+constexpr uint64_t kEmulatedCapacity = uint64_t{8} << 30;
+
 constinit std::mutex mutex;
 constinit std::atomic<bool> shut_down = false;
 const bool kStub = Asked("stub");
@@ -35,7 +39,10 @@ const int kWatchesForks =
 
 std::unique_ptr<State>& TheState() {
   static auto* const state = new std::unique_ptr<State>(new State(
-      {.devices = Asked("two-devices") ? 2 : 1, .instant = Asked("instant")}));
+      {.devices = Asked("two-devices") ? 2 : 1,
+       .capacity = Asked("emulate") ? kEmulatedCapacity : Machine().capacity,
+       .emulate = Asked("emulate"),
+       .instant = Asked("instant")}));
   return *state;
 }
 
@@ -68,6 +75,9 @@ CUresult Enter(std::string_view name,
   }
   const Locked state;
   ++state->calls[name];
+  if (!state->dying.empty() && --state->calls_until_deaths == 0) {
+    DeliverDeaths(*state);
+  }
   if (state->sticky != CUDA_SUCCESS) return state->sticky;
   const bool due = state->calls_until_failure == 1;
   if (state->calls_until_failure > 0) --state->calls_until_failure;
@@ -78,6 +88,31 @@ CUresult Enter(std::string_view name,
     return state->failure;
   }
   return name == state->sabotaged ? CUDA_SUCCESS : body(*state);
+}
+
+CUresult EnterAndWait(std::string_view name,
+                      const std::function<CUresult(State&)>& body) {
+  CUresult result = Enter(name, body);
+  while (result == CUDA_ERROR_NOT_READY) {
+    std::this_thread::sleep_for(std::chrono::milliseconds(1));
+    result = body(*Locked());
+  }
+  return result;
+}
+
+void DeliverDeaths(State& state) {
+  if (state.dying.empty()) return;
+  std::thread([dying = std::exchange(state.dying, {})] {
+    for (const auto& destroy : dying) RunAsHostCallback(destroy);
+  }).join();
+}
+
+State::~State() {
+  work = {};
+  graphs = {};
+  executables = {};
+  user_objects = {};
+  DeliverDeaths(*this);
 }
 
 Stream State::NewStream(int device) {
@@ -124,32 +159,50 @@ void State::RequireSafeDuringCapture() {
   }
 }
 
-void State::Queue(Stream& stream, std::vector<Span> addresses,
-                  std::shared_ptr<void> keeps_alive) {
+void State::FollowImplicitly(Stream& stream) {
   Require(!IsBlocked(stream), "the legacy stream spoils a capture");
-  WorkList::Work queued = {.keeps_alive = std::move(keeps_alive),
-                           .device = stream.device};
-  for (const Span span : addresses) {
+  if (!stream.blocking || stream.capture) return;
+  ForEachStream([&](const Stream& other) {
+    if (other.device == stream.device && other.blocking &&
+        other.legacy != stream.legacy) {
+      stream.tail.clock.Include(other.tail.clock);
+    }
+  });
+}
+
+void State::Queue(Stream& stream, WorkList::Work queued) {
+  FollowImplicitly(stream);
+  queued.device = stream.device;
+  for (const Span span : queued.addresses) {
     for (const Span piece : memory.Resolve(span, stream.device)) {
       queued.physical.push_back(piece);
     }
   }
-  queued.addresses = std::move(addresses);
   (stream.capture ? graphs[stream.capture->graph]->work : work)
       .Queue(stream.current_tail(), std::move(queued));
 }
 
-void State::FinishDevice(int device) {
+CUresult State::Finish(const Clock& clock) {
+  if (work.IsStalled(clock)) return CUDA_ERROR_NOT_READY;
+  if (machine.emulate) work.Run(clock, random);
+  work.Finish(clock);
+  return CUDA_SUCCESS;
+}
+
+CUresult State::FinishDevice(int device) {
   Clock all;
   for (const WorkList::Work& queued : work.all()) {
     if (queued.device == device) all.Include(queued.tail.clock);
   }
   ForEachStream([&](const Stream& stream) {
-    if (stream.device != device) return;
-    Require(!stream.capture, "a device-wide wait spoils a capture");
-    all.Include(stream.tail.clock);
+    if (stream.device == device) all.Include(stream.tail.clock);
   });
-  work.Finish(all);
+  return Finish(all);
+}
+
+void State::FinishOne(uint64_t choice) {
+  if (work.all().empty()) return;
+  Finish(Clock(work.all()[choice % work.all().size()].tail.clock));
 }
 
 }  // namespace fake_cuda

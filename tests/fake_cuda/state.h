@@ -10,6 +10,7 @@
 #include <map>
 #include <memory>
 #include <mutex>
+#include <random>
 #include <string>
 #include <string_view>
 #include <thread>
@@ -25,6 +26,7 @@ namespace fake_cuda {
 // Shared by a graph, its executables and their launches.
 struct Graph {
   WorkList work;
+  Clock all_work;
   std::vector<std::shared_ptr<void>> user_objects;
 };
 
@@ -90,6 +92,7 @@ class HandleTable {
 
 struct State {
   explicit State(const Machine& description) : machine(description) {}
+  ~State();
 
   // Null for a default stream when no context is current.
   Stream* Find(CUstream handle);
@@ -99,11 +102,21 @@ struct State {
   bool IsBlocked(const Stream& stream);
   // For the "potentially unsafe" calls of stream capture.
   void RequireSafeDuringCapture();
-  void Queue(Stream& stream, std::vector<Span> addresses,
-             std::shared_ptr<void> keeps_alive = nullptr);
-  void FinishDevice(int device);
+  // The legacy stream and the blocking streams take turns. Call this before
+  // anything is added to a stream.
+  void FollowImplicitly(Stream& stream);
+  void Queue(Stream& stream, WorkList::Work queued);
+  // These return CUDA_ERROR_NOT_READY, and finish nothing, if work is stalled.
+  CUresult Finish(const Clock& clock);
+  CUresult FinishDevice(int device);
+  void FinishOne(uint64_t choice);
 
   Machine machine;
+  std::mt19937_64 random{machine.seed};
+  // The destructors of user objects whose graphs are gone, and the calls left
+  // until they run.
+  std::vector<std::function<void()>> dying;
+  int calls_until_deaths = 0;
   AddressSpace memory{machine};
   HandleTable<CUstream, Stream> streams;
   std::map<std::pair<int, uint64_t>, Stream> default_streams;
@@ -157,6 +170,12 @@ class Locked {
 // Counts a driver call and runs it under the lock, unless it is to fail.
 CUresult Enter(std::string_view name,
                const std::function<CUresult(State&)>& body);
+
+// For a call that waits: blocks, without the lock, while `body` is not ready.
+CUresult EnterAndWait(std::string_view name,
+                      const std::function<CUresult(State&)>& body);
+// Runs the destructors that are dying, on a thread of their own.
+void DeliverDeaths(State& state);
 
 inline CUcontext ContextOf(int device) {
   return reinterpret_cast<CUcontext>(uintptr_t{0xc0} + device);

@@ -2,6 +2,7 @@
 
 #include <cuda.h>
 
+#include <chrono>
 #include <cstddef>
 #include <cstdint>
 #include <functional>
@@ -20,6 +21,21 @@ using namespace fake_cuda;
 // NOLINTEND(google-build-using-namespace)
 
 namespace {
+
+// A real driver destroys a graph's user objects some time after the graph.
+// Unless it is emulating, the fake tells time in calls, so that runs repeat.
+void DestroyLater(State& state, std::function<void()> destroy) {
+  constexpr int kCalls = 12;
+  if (state.machine.emulate) {
+    std::thread([destroy = std::move(destroy)] {
+      std::this_thread::sleep_for(std::chrono::microseconds(200));
+      RunAsHostCallback(destroy);
+    }).detach();
+    return;
+  }
+  if (state.dying.empty()) state.calls_until_deaths = kCalls;
+  state.dying.push_back(std::move(destroy));
+}
 
 // Out of line, so that the instant paths before it stay a few instructions.
 template <typename Body>
@@ -55,6 +71,13 @@ Event& ObservedEvent(State& state, CUevent handle) {
   return event;
 }
 
+// An emulated GPU gets on with its work while the host polls.
+CUresult Query(State& state, const Clock& clock) {
+  if (clock.Finished()) return CUDA_SUCCESS;
+  if (state.machine.emulate) state.FinishOne(state.random());
+  return CUDA_ERROR_NOT_READY;
+}
+
 }  // namespace
 
 CUresult cuStreamCreate(CUstream* handle, unsigned flags) {
@@ -76,10 +99,19 @@ CUresult cuStreamDestroy(CUstream handle) {
 }
 
 CUresult cuStreamSynchronize(CUstream handle) {
-  return StreamCall("cuStreamSynchronize", handle, [](State& state, Stream& s) {
-    Require(!s.capture, "the host waits for a capturing stream");
-    state.work.Finish(s.tail.clock);
-    return CUDA_SUCCESS;
+  return EnterAndWait("cuStreamSynchronize", [&](State& state) {
+    Stream* stream = state.Find(handle);
+    if (stream == nullptr) return CUDA_ERROR_INVALID_CONTEXT;
+    Require(!stream->capture, "the host waits for a capturing stream");
+    state.FollowImplicitly(*stream);
+    return state.Finish(stream->tail.clock);
+  });
+}
+
+CUresult cuStreamQuery(CUstream handle) {
+  return StreamCall("cuStreamQuery", handle, [](State& state, Stream& stream) {
+    Require(!stream.capture, "the host asks about a capturing stream");
+    return Query(state, stream.tail.clock);
   });
 }
 
@@ -136,7 +168,7 @@ CUresult cuStreamWaitEvent(CUstream handle, CUevent marker, unsigned) {
   if (instant) return CUDA_SUCCESS;
   return StreamCall("cuStreamWaitEvent", handle, [&](State& state, Stream& s) {
     const Event& event = state.events[marker];
-    Require(!state.IsBlocked(s), "the legacy stream spoils a capture");
+    state.FollowImplicitly(s);
     if (event.capture && !event.capture->ended && !s.capture) {
       Join(s, event.capture);
     }
@@ -166,7 +198,7 @@ CUresult cuEventRecord(CUevent marker, CUstream handle) {
   return StreamCall("cuEventRecord", handle, [marker](State& state, Stream& s) {
     Event& event = state.events[marker];
     Require(event.device == s.device, "an event is recorded across contexts");
-    Require(!state.IsBlocked(s), "the legacy stream spoils a capture");
+    state.FollowImplicitly(s);
     event = {s.device, s.current_tail().clock, s.capture,
              !state.machine.slow_events};
     return CUDA_SUCCESS;
@@ -177,18 +209,16 @@ CUresult cuEventQuery(CUevent handle) {
   if (instant) return CUDA_SUCCESS;
   return Enter("cuEventQuery", [&](State& state) {
     Event& event = ObservedEvent(state, handle);
-    return std::exchange(event.queried, true) && event.clock.Finished()
-               ? CUDA_SUCCESS
-               : CUDA_ERROR_NOT_READY;
+    return std::exchange(event.queried, true) ? Query(state, event.clock)
+                                              : CUDA_ERROR_NOT_READY;
   });
 }
 
 CUresult cuEventSynchronize(CUevent handle) {
-  return Enter("cuEventSynchronize", [&](State& state) {
+  return EnterAndWait("cuEventSynchronize", [&](State& state) {
     Event& event = ObservedEvent(state, handle);
     event.queried = true;
-    state.work.Finish(event.clock);
-    return CUDA_SUCCESS;
+    return state.Finish(event.clock);
   });
 }
 
@@ -217,6 +247,7 @@ CUresult cuStreamEndCapture(CUstream handle, CUgraph* graph) {
       member.capture = nullptr;
     });
     capture->ended = true;
+    state.graphs[capture->graph]->all_work = joined;
     std::erase(state.captures, capture);
     *graph = capture->invalidated ? nullptr : capture->graph;
     if (!capture->invalidated) return CUDA_SUCCESS;
@@ -241,7 +272,11 @@ CUresult cuGraphLaunch(CUgraphExec executable, CUstream handle) {
       addresses.insert(addresses.end(), node.addresses.begin(),
                        node.addresses.end());
     }
-    state.Queue(stream, std::move(addresses), graph);
+    // The launch keeps the graph alive.
+    state.Queue(stream, {.addresses = std::move(addresses),
+                         .run = [graph, &state] {
+                           graph->work.Run(graph->all_work, state.random);
+                         }});
     return CUDA_SUCCESS;
   });
 }
@@ -266,10 +301,9 @@ CUresult cuUserObjectCreate(CUuserObject* handle, void* pointer,
   return Enter("cuUserObjectCreate", [&](State& state) {
     Require(references == 1 && flags == CU_USER_OBJECT_NO_DESTRUCTOR_SYNC,
             "a user object has bad flags");
-    *handle =
-        state.user_objects.Add({pointer, [destroy](void* owned) {
-                                  RunAsHostCallback([&] { destroy(owned); });
-                                }});
+    *handle = state.user_objects.Add({pointer, [destroy, &state](void* owned) {
+      DestroyLater(state, [=] { destroy(owned); });
+    }});
     return CUDA_SUCCESS;
   });
 }

@@ -5,12 +5,14 @@
 
 #include <algorithm>
 #include <cstdint>
+#include <functional>
 #include <memory>
+#include <random>
 #include <utility>
 #include <vector>
 
-#include "tests/fake_cuda/address_space.h"
 #include "tests/fake_cuda/breach.h"
+#include "tests/fake_cuda/span.h"
 
 namespace fake_cuda {
 
@@ -71,9 +73,14 @@ struct Tail {
 class WorkList {
  public:
   struct Work {
+    bool IsIn(const Clock& clock) const {
+      return clock.Includes(tail.progress.get(), count);
+    }
+
     std::vector<Span> addresses;
     std::vector<Span> physical;
-    std::shared_ptr<void> keeps_alive;
+    std::function<void()> run;  // May be empty.
+    bool stalled = false;
     int device = 0;
     Tail tail;
     uint64_t count = 0;
@@ -83,9 +90,7 @@ class WorkList {
 
   void Queue(Tail& tail, Work work) {
     for (const Work& earlier : work_) {
-      if (tail.clock.Includes(earlier.tail.progress.get(), earlier.count)) {
-        continue;
-      }
+      if (work.physical.empty() || earlier.IsIn(tail.clock)) continue;
       for (const Span span : work.physical) {
         Require(!Overlaps(earlier.physical, span),
                 "two unordered uses of the same memory");
@@ -101,6 +106,32 @@ class WorkList {
     return std::ranges::any_of(work_, [&](const Work& work) {
       return Overlaps(work.addresses, addresses);
     });
+  }
+
+  bool IsStalled(const Clock& clock) const {
+    return std::ranges::any_of(work_, [&](const Work& work) {
+      return work.stalled && work.IsIn(clock);
+    });
+  }
+  void Resume() {
+    for (Work& work : work_) work.stalled = false;
+  }
+
+  // Runs the work in `clock`, in any order that keeps each piece after those
+  // that it follows.
+  void Run(const Clock& clock, std::mt19937_64& random) const {
+    std::vector<const Work*> left;
+    for (const Work& work : work_) {
+      if (work.run && work.IsIn(clock)) left.push_back(&work);
+    }
+    while (!left.empty()) {
+      // The oldest forerunner of any piece has none of its own.
+      const Clock& wanted = left[random() % left.size()]->tail.clock;
+      const auto ready = std::ranges::find_if(
+          left, [&](const Work* work) { return work->IsIn(wanted); });
+      (*ready)->run();
+      left.erase(ready);
+    }
   }
 
   void Finish(const Clock& clock) {

@@ -11,6 +11,7 @@
 
 #include "absl/status/status.h"
 #include "headroom/allocator.h"
+#include "kernels/cuda/cuda_sum_plan.h"
 #include "kernels/half.h"
 #include "kernels/reference.h"
 #include "kernels/sum_plan.h"
@@ -54,8 +55,8 @@ class BiasGradTest : public DeviceTest {
       const float value = Between(-255, 255) / 64.0F;
       expected[i / layout.inner % layout.channels] += value;
       floats[skew + i] = value;
-      halves[skew + i] = Float16::Exactly(value);
-      brains[skew + i] = Bfloat16::Exactly(value);
+      halves[skew + i] = Float16(value);
+      brains[skew + i] = Bfloat16(value);
     }
     // Sums of these values are exact.
     const std::vector<float> exact(expected.begin(), expected.end());
@@ -73,7 +74,8 @@ TEST_P(BiasGradTest, SumsOddShapesInBothLayouts) {
                                                         {2, 263, 257, 3},
                                                         {17, 16, 16, 64},
                                                         {300, 7, 7, 37},
-                                                        {261, 1, 1, 4099}}) {
+                                                        {261, 1, 1, 4099},
+ {70, 1, 1, 40'001}}) {
     CheckEveryType(ChannelLayout::Nhwc(shape), 0);
     CheckEveryType(ChannelLayout::Nchw(shape), 0);
   }
@@ -103,9 +105,9 @@ TEST_P(BiasGradTest, IsAccurateAndRepeatsBitForBit) {
 
 TEST_P(BiasGradTest, KeepsSubnormalsAndInfinities) {
   // The least subnormal, minus infinity and minus two.
-  std::vector<Float16> dy;
+  std::vector<uint16_t> dy;
   for (int row = 0; row < 5001; ++row) {
-    dy.insert(dy.end(), {{0x0001}, {0xfc00}, {0xc000}});
+    dy.insert(dy.end(), {0x0001, 0xfc00, 0xc000});
   }
   for (const int64_t rows : {1, 5001}) {
     EXPECT_THAT(Sum({rows, 3}, DataType::kFloat16, In(dy)),
@@ -154,6 +156,28 @@ TEST_P(BiasGradTest, RefusesImpossibleShapes) {
 }
 
 ON_HOST_AND_GPU(BiasGradTest);
+
+TEST(CudaSumPlanTest, SmallAndNarrowTensorsFillAnH100) {
+  constexpr int64_t kMultiprocessors = 132;
+  for (const ImageShape shape : std::vector<ImageShape>{{32, 56, 56, 64},
+                                                        {8, 56, 56, 64},
+                                                        {8, 224, 224, 3},
+                                                        {37, 1201, 1603, 3},
+                                                        {1, 2048, 2048, 1},
+                                                        {32, 7, 7, 2048}}) {
+    for (const ChannelLayout layout :
+         {ChannelLayout::Nhwc(shape), ChannelLayout::Nchw(shape)}) {
+      SCOPED_TRACE(testing::Message() << layout.outer << "x" << layout.channels
+                                      << "x" << layout.inner);
+      const CudaSumPlan plan(layout);
+      EXPECT_GE(plan.thread_blocks(), kMultiprocessors);
+      // No later step leaves a thread more than a few loads.
+      const int64_t partials = plan.partials().elements() / layout.channels;
+      EXPECT_LE(partials / plan.groups(), 8 * 256);
+      EXPECT_LE(plan.groups(), 8 * 256);
+    }
+  }
+}
 
 }  // namespace
 }  // namespace headroom::kernels

@@ -29,6 +29,7 @@ void ExpectEveryCaseRecovers(const std::string& backend) {
     EXPECT_EQ(report.at("ok"), true);
     EXPECT_EQ(report.at("backend"), backend);
     EXPECT_GT(report.at("ooms_survived").get<int>(), 0);
+    EXPECT_LT(report.at("ooms_survived").get<int>(), 10);
     EXPECT_GT(report.at("pieces").get<int>(), 1);
     EXPECT_LT(report.at("max_relative_error").get<double>(), 5e-3);
     const auto limit = report.at("limit_bytes").get<uint64_t>();
@@ -55,6 +56,7 @@ TEST(DemoTest, FallsBackToTheHostAndSaysSo) {
       Shell("CUDA_VISIBLE_DEVICES= headroom demo huge-bias-grad");
   EXPECT_EQ(run.exit_code, 0);
   EXPECT_THAT(run.out, HasSubstr("Falling back from cuda to the host"));
+  EXPECT_THAT(run.out, HasSubstr("no index past 2^31"));
 }
 
 TEST(DemoTest, SaysWhenInputAndOutputAloneDoNotFit) {
@@ -65,6 +67,18 @@ TEST(DemoTest, SaysWhenInputAndOutputAloneDoNotFit) {
   EXPECT_EQ(report.at("ok"), false);
   EXPECT_THAT(report.at("error").get<std::string>(),
               HasSubstr("alone do not fit"));
+}
+
+TEST(DemoTest, ACaseWithNothingToRecoverFromIsNotOk) {
+  const ShellResult run = Shell("headroom demo big-batch --limit 1GiB");
+  EXPECT_EQ(run.exit_code, 1);
+  EXPECT_THAT(run.out, HasSubstr("nothing to recover from"));
+}
+
+TEST(DemoTest, ACutLimitIsTheOneReported) {
+  const Json report =
+      Json::parse(Shell("headroom demo ragged-batch --json").out);
+  EXPECT_LT(report.at("limit_bytes").get<uint64_t>(), 100 << 20);
 }
 
 TEST(DemoTest, NamesTheCasesWhenGivenAnother) {

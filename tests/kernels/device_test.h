@@ -44,11 +44,25 @@ class DeviceTest : public testing::TestWithParam<BackendKind> {
     return values;
   }
 
+  void TearDown() override {
+    for (const Buffer& buffer : buffers_) {
+      std::vector<char> guard(kGuardBytes);
+      ASSERT_OK(device_->Copy(buffer.as<char>() + buffer.size() - kGuardBytes,
+                              guard.data(), kGuardBytes));
+      ASSERT_EQ(guard, Guard()) << "a kernel wrote past the end of a tensor";
+    }
+  }
+
   // A copy on the device, which lives as long as the test.
   template <typename T>
   T* In(const std::vector<T>& values) {
-    return buffers_.emplace_back(Must(device_->Upload(values)))
-        .template as<T>();
+    const size_t bytes = values.size() * sizeof(T);
+    const Buffer& buffer = buffers_.emplace_back(
+        Must(device_->Allocate<char>(bytes + kGuardBytes)));
+    EXPECT_OK(device_->Copy(values.data(), buffer.data(), bytes));
+    EXPECT_OK(
+        device_->Copy(Guard().data(), buffer.as<char>() + bytes, kGuardBytes));
+    return buffer.as<T>();
   }
   // Room for a result, filled so that an element left unwritten shows.
   float* Out(int64_t count) { return In(std::vector<float>(count, NAN)); }
@@ -63,6 +77,12 @@ class DeviceTest : public testing::TestWithParam<BackendKind> {
   std::unique_ptr<Device> device_;
 
  private:
+  // Follows each tensor. It is NaN in every type, so reading it shows too.
+  static constexpr size_t kGuardBytes = 4096;
+  static std::vector<char> Guard() {
+    return std::vector<char>(kGuardBytes, '\xff');
+  }
+
   std::vector<Buffer> buffers_;
   std::mt19937 random_{3};  // NOLINT(*-random-generator-seed)
 };

@@ -44,8 +44,9 @@ class RandomProgram {
                 const std::string& sabotaged)
       : seed_(seed), random_(seed), coverage_(coverage) {
     fake_cuda::Reset({.capacity = kCapacity,
-                      .largest_reservation = OneIn(4) ? 200 * kMiB : ~0ULL,
-                      .slow_events = OneIn(2)});
+ .unallocatable = 0,
+ .largest_reservation = OneIn(4) ? 200 * kMiB : ~0ULL,
+                      .slow_events = OneIn(2), .free_waits = OneIn(2)});
     UseDevice(0);
     options_ = {.vmm = !OneIn(5), .cross_stream_waits = !OneIn(25)};
     allocator_ = Must(Allocator::Create(options_));
@@ -390,6 +391,7 @@ class RandomProgram {
     }
     Expect(allocator_->SetLimit(kCapacity));
     Expect(allocator_->SynchronizeDevice());
+    fake_cuda::AnnounceDeadGraphs();
     const Statistics statistics = allocator_->GetStatistics();
     coverage_.remapped_bytes += statistics.remapped_bytes;
     coverage_.stream_waits += statistics.stream_waits;

@@ -69,8 +69,9 @@ class CudaDevice : public Device {
   }
   uint8_t Read(const void* block, uint64_t offset, Stream stream) override {
     uint8_t value = 0;
+    CU(cuMemcpyAsync, reinterpret_cast<CUdeviceptr>(&value),
+       reinterpret_cast<CUdeviceptr>(block) + offset, 1, stream.handle());
     CU(cuStreamSynchronize, stream.handle());
-    CU(cuMemcpyDtoH, &value, reinterpret_cast<CUdeviceptr>(block) + offset, 1);
     return value;
   }
 };

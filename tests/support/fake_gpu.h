@@ -42,6 +42,11 @@ inline CUgraphExec EndCapture(CUstream stream) {
   return executable;
 }
 
+inline void DestroyGraph(CUgraphExec executable) {
+  cuGraphExecDestroy(executable);
+  fake_cuda::AnnounceDeadGraphs();
+}
+
 // Makes later work on `waiter` follow the work queued on `leader`.
 inline void OrderAfter(CUstream waiter, CUstream leader) {
   CUevent event = nullptr;
@@ -63,6 +68,7 @@ class FakeGpuTest : public testing::Test {
 
   void TearDown() override {
     if (allocator_ == nullptr) return;
+    fake_cuda::AnnounceDeadGraphs();
     EXPECT_OK(allocator_->CheckInvariants());
     allocator_.reset();
     EXPECT_EQ(fake_cuda::Held(), fake_cuda::Holdings());

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <cstddef>
 #include <cstdint>
 #include <memory>
 #include <span>
@@ -42,6 +43,20 @@ std::vector<float> PixelsOf(int32_t original) {
     pixels[i] = pixels[i] / 4 + (stripe ? 0.5F : 0);
   }
   return pixels;
+}
+
+// No ReLU or pool comes after it, so rounding moves its gradient only a little.
+template <typename T>
+std::span<const T> LastFilter(const kernels::ConvNet& net,
+                              const std::vector<T>& parameters) {
+  const kernels::Layer& last = net.layers().back();
+  return std::span(parameters)
+      .subspan(last.filter, last.conv.filter_elements());
+}
+
+double LargestMagnitude(std::span<const double> values) {
+  const auto [least, most] = std::ranges::minmax(values);
+  return std::max(-least, most);
 }
 
 // Each tensor is held to its own scale.
@@ -146,8 +161,15 @@ absl::Status Classifier::TrainOnAll(const MicroBatchOptions& options) {
   const kernels::Gradient& total = optimizer_->total();
   HEADROOM_ASSIGN_OR_RETURN(const std::vector<float> gradient,
                             stage_.device().Download(total.values));
-  stage_.Compare(absl::StrFormat("loss %.5f against float64", total.loss),
-                 std::abs(total.loss / expected.loss - 1));
+  // However many images there are, losing one would be twice these tolerances.
+  stage_.Compare(absl::StrFormat("loss %.5f against float64, to half an image",
+                                 total.loss),
+                 std::abs(total.loss / expected.loss - 1),
+                 expected.least_image_loss / expected.loss / 2);
+  const auto last = LastFilter(net_, expected.gradient);
+  stage_.Compare("the last layer's gradient, to half an image",
+                 reference::RelativeError(LastFilter(net_, gradient), last),
+                 expected.least_image_gradient / LargestMagnitude(last) / 2);
   stage_.Compare("every gradient against float64",
                  GradientError(net_, gradient, expected.gradient),
                  kGradientTolerance);
@@ -163,13 +185,21 @@ absl::StatusOr<Classifier::Expected> Classifier::RunReference(
   Expected expected = {.gradient = reference::Tensor(parameters.size())};
   std::vector<reference::Tensor> logits;
   for (int32_t original = 0; original < kOriginals; ++original) {
-    const double share =
-        static_cast<double>(std::ranges::count(originals_, original)) /
-        originals_.size();
+    const double weight = 1.0 / originals_.size();
+    const double copies = std::ranges::count(originals_, original);
+    reference::Tensor gradient(parameters.size());
     const reference::NetResult result = reference::RunNet(
         net_.layers(), parameters, reference::Widen(PixelsOf(original)),
-        LabelOf(original), share, with_gradient ? &expected.gradient : nullptr);
-    expected.loss += share * result.loss;
+        LabelOf(original), weight, with_gradient ? &gradient : nullptr);
+    expected.loss += copies * weight * result.loss;
+    for (size_t i = 0; i < gradient.size(); ++i) {
+      expected.gradient[i] += copies * gradient[i];
+    }
+    expected.least_image_loss =
+        std::min(expected.least_image_loss, weight * result.loss);
+    expected.least_image_gradient =
+        std::min(expected.least_image_gradient,
+                 LargestMagnitude(LastFilter(net_, gradient)));
     logits.push_back(result.logits);
   }
   for (const int32_t original : originals_) {

@@ -3,6 +3,7 @@
 #ifndef HEADROOM_TOOLS_DEMO_CLASSIFIER_H_
 #define HEADROOM_TOOLS_DEMO_CLASSIFIER_H_
 
+#include <cmath>
 #include <cstdint>
 #include <memory>
 #include <vector>
@@ -41,6 +42,10 @@ class Classifier {
     std::vector<float> logits;
     double loss = 0;
     reference::Tensor gradient;
+    // The least that any one image adds to the loss, and to the largest of the
+    // last layer's gradients.
+    double least_image_loss = INFINITY;
+    double least_image_gradient = INFINITY;
   };
 
   Classifier(Stage& stage, std::vector<int32_t> originals,

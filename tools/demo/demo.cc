@@ -34,8 +34,13 @@ using Json = nlohmann::ordered_json;
 constexpr std::array kCases = {&kBigBatch, &kFindBatch, &kHugeBiasGrad,
                                &kHugeImage, &kRaggedBatch};
 
+constexpr char kNothingToShow[] =
+    "the result is right, but this limit left nothing to recover from";
+
 struct Report {
-  bool ok() const { return status.ok() && findings.checks_passed; }
+  bool ok() const {
+    return status.ok() && findings.checks_passed && findings.recovered;
+  }
 
   const char* name = "";
   BackendKind backend = BackendKind::kHost;
@@ -97,6 +102,10 @@ void PrintEnding(const Report& report, std::FILE* out) {
     absl::FPrintF(out, "  DID NOT FIT: %s\n", report.status.message());
     return;
   }
+  if (report.findings.checks_passed && !report.findings.recovered) {
+    absl::FPrintF(out, "  NOT SHOWN: %s\n", kNothingToShow);
+    return;
+  }
   absl::FPrintF(out, "  %-8s survived %d out-of-memory, peak %s, in %.1f s\n",
                 report.ok() ? "OK" : "WRONG", report.ooms_survived,
                 FormatBytes(report.findings.peak_reserved_bytes),
@@ -120,8 +129,10 @@ absl::StatusOr<Report> RunCase(const Case& which, Options options,
   report.status = Perform(which, *allocator, flags.full, out, report.findings);
   if (!absl::IsResourceExhausted(report.status)) {
     HEADROOM_RETURN_IF_ERROR(report.status);
-    report.ooms_survived = allocator->GetStatistics().failures;
+    report.ooms_survived =
+        allocator->GetStatistics().failures - report.findings.staged_failures;
   }
+  report.limit_bytes = allocator->GetStatistics().limit_bytes;
   report.seconds =
       std::chrono::duration<double>(std::chrono::steady_clock::now() - start)
           .count();
@@ -143,7 +154,8 @@ Json ToJson(const Report& report) {
       {"max_relative_error",
        finished ? Json(findings.max_relative_error) : Json()},
       {"seconds", report.seconds},
-      {"error", finished ? Json() : Json(std::string(report.status.message()))},
+      {"error", !finished ? Json(std::string(report.status.message()))
+                 : findings.recovered ? Json() : Json(kNothingToShow)},
       {"story", findings.story}};
 }
 

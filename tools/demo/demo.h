@@ -20,7 +20,7 @@ struct DemoFlags {
 };
 
 // The type of `headroom_run_demo`, which the module exports. It returns whether
-// every case finished with the right result.
+// every case recovered, with the right result.
 using RunDemo = absl::StatusOr<bool> (*)(const DemoFlags&);
 
 }  // namespace headroom::demo

@@ -35,6 +35,12 @@ absl::StatusOr<BatchSearchResult> Search(Stage& stage,
                                          const Work<int64_t>& step,
                                          const BatchSearchOptions& options) {
   stage.Begin("searching");
+  const Outcome hoped =
+      Attempt(stage.allocator(), [&] { return step(options.max_size); });
+  if (hoped.failure) {
+    stage.SayFailed(absl::StrCat("batch ", options.max_size), *hoped.failure);
+  }
+  stage.SetRecovered(hoped.out_of_memory);
   HEADROOM_ASSIGN_OR_RETURN(BatchSearchResult found,
                             FindBatchSize(stage.allocator(), step, options));
   for (const BatchTrial& trial : found.trials) {
@@ -53,13 +59,17 @@ absl::StatusOr<BatchSearchResult> Search(Stage& stage,
             found.trials.size(), options.min_size, options.max_size,
             found.largest_fit, *found.size);
 
-  const int64_t beyond = found.largest_fit + found.largest_fit / 100 + 1;
-  if (beyond <= options.max_size) {
-    HEADROOM_ASSIGN_OR_RETURN(const bool fits, Fits(stage, step, beyond));
-    stage.Expect(absl::StrCat("1% more, batch ", beyond, ", does not fit"),
-                 !fits);
-  }
   return found;
+}
+
+absl::Status FailJustAbove(Stage& stage, const Work<int64_t>& step,
+                           int64_t largest_fit, int64_t max_size) {
+  const int64_t beyond = largest_fit + largest_fit / 100 + 1;
+  if (beyond > max_size) return absl::OkStatus();
+  HEADROOM_ASSIGN_OR_RETURN(const bool fits, Fits(stage, step, beyond));
+  stage.Expect(absl::StrCat("1% more, batch ", beyond, ", does not fit"),
+               !fits);
+  return absl::OkStatus();
 }
 
 // Under a generous limit, holds enough memory that `size` is far from fitting.
@@ -86,7 +96,7 @@ absl::Status FailRepeatedly(Stage& stage, const Work<int64_t>& step,
                               Fits(stage, step, size - i % 16));
     failures += fits ? 0 : 1;
   }
-  stage.Say("failed", "%d times in a row, at batches near %d", failures, size);
+  stage.Say("provoked", "%d failures in a row, at batches near %d", failures, size);
 
   // All but the pages that live blocks touch, and one page for rounding.
   const uint64_t whole =
@@ -114,13 +124,15 @@ absl::Status Run(Stage& stage) {
   };
   HEADROOM_ASSIGN_OR_RETURN(const BatchSearchResult found,
                             Search(stage, step, options));
-  {
+  HEADROOM_RETURN_IF_ERROR(stage.Provoke([&]() -> absl::Status {
+    HEADROOM_RETURN_IF_ERROR(
+        FailJustAbove(stage, step, found.largest_fit, options.max_size));
     const auto largest =
         std::ranges::find(found.trials, found.largest_fit, &BatchTrial::size);
     HEADROOM_ASSIGN_OR_RETURN(const Buffer ballast,
                               Ballast(stage, *largest, options.max_size));
-    HEADROOM_RETURN_IF_ERROR(FailRepeatedly(stage, step, options.max_size));
-  }
+    return FailRepeatedly(stage, step, options.max_size);
+  }));
   return classifier->TrainOnAll({.max_size = *found.size});
 }
 

@@ -63,7 +63,7 @@ absl::StatusOr<Buffer> GenerateGradient(kernels::Device& device,
                                         const Piece& pixels) {
   std::array<Float16, kLargestUnits> halves;
   for (size_t i = 0; i < halves.size(); ++i) {
-    halves[i] = Float16::Exactly(i * kUnit);
+    halves[i] = Float16(i * kUnit);
   }
   const ScopedTag tag("gradient");
   HEADROOM_ASSIGN_OR_RETURN(Buffer dy,
@@ -138,6 +138,7 @@ absl::Status Run(Stage& stage) {
   stage.SayBatch(absl::StrCat("bias-grad of ", shape.pixels(), " pixels"),
                  report);
   stage.SetPieces(total.slices);
+  stage.SetRecovered(total.slices > 1);
 
   stage.Begin("running the reference");
   const Tensor exact = ExactSums(shape.pixels());
@@ -145,7 +146,9 @@ absl::Status Run(Stage& stage) {
   stage.Compare(absl::StrCat("in ", total.slices,
                              " slices within that index, against exact sums"),
                 reference::RelativeError(total.sliced, exact), kTolerance);
-  stage.Compare("with 64-bit indices, against exact sums",
+  const bool past_int32 = report.largest_piece * kChannels > INT32_MAX;
+  stage.Compare(past_int32 ? "unsliced, with indices past 2^31, against exact sums"
+                           : "unsliced, with no index past 2^31, against exact sums",
                 reference::RelativeError(total.whole, exact), kTolerance);
   return absl::OkStatus();
 }

@@ -1,7 +1,10 @@
 // One image, so the batch cannot shrink: a layer is finished in tiles.
 
+#include <cblas.h>
+
 #include <cstdint>
 #include <random>
+#include <span>
 #include <utility>
 #include <vector>
 
@@ -18,6 +21,7 @@
 #include "headroom/tiles.h"
 #include "kernels/conv.h"
 #include "kernels/device.h"
+#include "kernels/host/parallel.h"
 #include "kernels/reference.h"
 #include "kernels/shapes.h"
 #include "kernels/tiled_conv.h"
@@ -94,6 +98,15 @@ std::vector<Pixel> Samples(const std::vector<Tile>& tiles) {
   return samples;
 }
 
+std::vector<Pixel> EveryPixel(int64_t side) {
+  std::vector<Pixel> pixels;
+  pixels.reserve(side * side);
+  for (int64_t i = 0; i < side * side; ++i) {
+    pixels.push_back({0, i / side, i % side});
+  }
+  return pixels;
+}
+
 // The inputs around a pixel, made again from their indices.
 reference::Tensor Neighbourhood(const kernels::ImageShape& input, Pixel at) {
   reference::Tensor patch;
@@ -111,27 +124,42 @@ reference::Tensor Neighbourhood(const kernels::ImageShape& input, Pixel at) {
   return patch;
 }
 
-absl::Status CheckSamples(Stage& stage, const ConvShape& shape, const Buffer& y,
-                          const std::vector<Pixel>& samples) {
+// Each output is a pixel's neighbourhood times a column of the filter.
+reference::Tensor Expected(const ConvShape& shape,
+                           std::span<const Pixel> pixels) {
+  constexpr int64_t kPixelsAtOnce = 256;
+  const int64_t channels = shape.out_channels;
+  const reference::Tensor filter = reference::Widen(FilterOf(shape));
+  reference::Tensor expected(pixels.size() * channels);
+  kernels::ParallelFor(
+      pixels.size(), kPixelsAtOnce, [&](int64_t begin, int64_t end) {
+        reference::Tensor patches;
+        for (const Pixel at : pixels.subspan(begin, end - begin)) {
+          const reference::Tensor patch = Neighbourhood(shape.input(), at);
+          patches.insert(patches.end(), patch.begin(), patch.end());
+        }
+        cblas_dgemm(CblasRowMajor, CblasNoTrans, CblasNoTrans, end - begin,
+                    channels, shape.patch(), 1, patches.data(), shape.patch(),
+                    filter.data(), channels, 0, &expected[begin * channels],
+                    channels);
+      });
+  return expected;
+}
+
+absl::Status CheckPixels(Stage& stage, const ConvShape& shape, const Buffer& y,
+                         const std::vector<Pixel>& pixels, const char* which) {
   stage.Begin("running the reference");
   const int64_t channels = shape.out_channels;
-  std::vector<float> actual(samples.size() * channels);
-  reference::Tensor patches;
+  std::vector<float> actual(pixels.size() * channels);
   float* next = actual.data();
-  for (const Pixel at : samples) {
+  for (const Pixel at : pixels) {
     HEADROOM_RETURN_IF_ERROR(stage.device().Copy(
         y.as<float>() + shape.output().OffsetOf(at),
         std::exchange(next, next + channels), channels * sizeof(float)));
-    const reference::Tensor patch = Neighbourhood(shape.input(), at);
-    patches.insert(patches.end(), patch.begin(), patch.end());
   }
-  const reference::Tensor expected =
-      reference::Conv(ConvShape::Dense(samples.size(), shape.patch(), channels),
-                      patches, reference::Widen(FilterOf(shape)).data());
-  stage.Compare(absl::StrCat(samples.size(),
-                             " pixels, on every seam and border, against "
-                             "float64"),
-                reference::RelativeError(actual, expected));
+  stage.Compare(
+      absl::StrCat(pixels.size(), " pixels, ", which, ", against float64"),
+      reference::RelativeError(actual, Expected(shape, pixels)));
   return absl::OkStatus();
 }
 
@@ -169,7 +197,11 @@ absl::Status Run(Stage& stage) {
             tiles.size(), tiles[0].rows.output.size,
             tiles[0].columns.output.size);
   stage.SetPieces(tiles.size());
-  return CheckSamples(stage, shape, tensors->y, Samples(tiles));
+  stage.SetRecovered(tiles.size() > 1);
+  return stage.full() ? CheckPixels(stage, shape, tensors->y, Samples(tiles),
+                                    "on every seam and border")
+                      : CheckPixels(stage, shape, tensors->y, EveryPixel(side),
+                                    "which is all of them");
 }
 
 }  // namespace

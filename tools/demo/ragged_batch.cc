@@ -8,6 +8,7 @@
 
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
+#include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "headroom/allocator.h"
 #include "headroom/attempt.h"
@@ -197,6 +198,7 @@ absl::Status PadOrBucket(Stage& stage, const std::vector<Shape>& items) {
   if (padded.failure) stage.SayFailed("one padded batch", *padded.failure);
   HEADROOM_ASSIGN_OR_RETURN(const uint64_t room,
                             stage.allocator().AvailableBytes());
+  stage.SetRecovered(true);
   return RunBuckets(stage, items, room);
 }
 
@@ -206,6 +208,12 @@ absl::Status Run(Stage& stage) {
                                     {600, 799, kChannels}};
   const absl::Status strict = CommonShape(items).status();
   stage.Say("strict", "%s", strict.message());
+  stage.Expect("that error is INVALID_ARGUMENT, and names both shapes",
+               absl::IsInvalidArgument(strict) &&
+                   std::ranges::all_of(items, [&](const Shape& shape) {
+                     return absl::StrContains(strict.message(),
+                                              FormatShape(shape));
+                   }));
   HEADROOM_RETURN_IF_ERROR(PadOrBucket(stage, items));
 
   // Room for the larger image, but not for both.
@@ -214,8 +222,7 @@ absl::Status Run(Stage& stage) {
                          ImagesOf(items[0]).elements() * kBytesPerElement +
                          12 * kMiB;
   if (tight >= allocator.GetStatistics().limit_bytes) return absl::OkStatus();
-  stage.Say("then", "the limit is cut to %s", FormatBytes(tight));
-  HEADROOM_RETURN_IF_ERROR(allocator.SetLimit(tight));
+  HEADROOM_RETURN_IF_ERROR(stage.CutLimit(tight));
   return PadOrBucket(stage, items);
 }
 

@@ -3,18 +3,22 @@
 #include <algorithm>
 #include <chrono>
 #include <condition_variable>
+#include <cstdint>
 #include <cstdio>
 #include <mutex>
 #include <stop_token>
 #include <string>
 #include <thread>
 
+#include "absl/functional/function_ref.h"
+#include "absl/status/status.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
 #include "headroom/bytes.h"
 #include "headroom/diagnosis.h"
 #include "headroom/micro_batcher.h"
 #include "headroom/out_of_memory.h"
+#include "headroom/status_macros.h"
 #include "kernels/device.h"
 #include "kernels/training.h"
 
@@ -67,6 +71,21 @@ void Stage::Compare(const std::string& what, double relative_error,
 void Stage::Expect(const std::string& what, bool holds) {
   findings_.checks_passed &= holds;
   Say(holds ? "checked" : "WRONG", "%s", what);
+}
+
+absl::Status Stage::Provoke(absl::FunctionRef<absl::Status()> check) {
+  const uint64_t before = allocator().GetStatistics().failures;
+  absl::Status status = check();
+  findings_.staged_failures += allocator().GetStatistics().failures - before;
+  return status;
+}
+
+absl::Status Stage::CutLimit(uint64_t bytes) {
+  Say("then", "the limit is cut to %s", FormatBytes(bytes));
+  HEADROOM_RETURN_IF_ERROR(allocator().SetLimit(bytes));
+  allocator().ResetPeaks();
+  findings_.peak_reserved_bytes = 0;
+  return absl::OkStatus();
 }
 
 void Stage::Begin(const char* task) {

@@ -10,6 +10,7 @@
 #include <thread>
 #include <vector>
 
+#include "absl/functional/function_ref.h"
 #include "absl/status/status.h"
 #include "absl/strings/str_format.h"
 #include "headroom/allocator.h"
@@ -22,6 +23,8 @@ namespace headroom::demo {
 
 struct Findings {
   bool checks_passed = true;
+  bool recovered = false;  // In the way that the case exists to show.
+  uint64_t staged_failures = 0;  // Provoked as checks, and so not survived.
   int64_t pieces = 0;
   uint64_t peak_reserved_bytes = 0;
   double max_relative_error = 0;
@@ -56,6 +59,11 @@ class Stage {
                double tolerance = 1e-4);
   void Expect(const std::string& what, bool holds);
   void SetPieces(int64_t pieces) { findings_.pieces = pieces; }
+  void SetRecovered(bool recovered) { findings_.recovered = recovered; }
+  // Runs a check that runs out of memory on purpose.
+  absl::Status Provoke(absl::FunctionRef<absl::Status()> check);
+  // The peak is reported against the limit, so it starts again.
+  absl::Status CutLimit(uint64_t bytes);
 
   // `task` is a literal.
   void Begin(const char* task);

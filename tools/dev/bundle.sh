@@ -1,8 +1,8 @@
 #!/usr/bin/env bash
-# bundle.sh BUILD BUNDLE: packs the GPU programs with every library that they load,
-# apart from the C library and NVIDIA's.
+# bundle.sh BUILD FOLDER: writes FOLDER/gpu-bundle.tar.gz, which has the GPU programs
+# and every library that they load, apart from the C library and NVIDIA's.
 set -euo pipefail
-build=$1 bundle=$2
+build=$1 bundle=$2/gpu-bundle
 [[ -x $build/bin/saxpy_on_headroom ]] || { echo "the bundle needs the CUDA Toolkit" >&2; exit 2; }
 
 rm -rf "$bundle"
@@ -19,4 +19,7 @@ find "$bundle" -type f -exec strip {} +
 cp -r tools/samples "$bundle/"
 cp examples/use_with_*.py tests/interop/python_check.py "$bundle/"
 cp tools/dev/gpu-check.sh "$bundle/gpu-check"
-du -sh "$bundle"
+tar -czf "$bundle.tar.gz" -C "$2" gpu-bundle
+rm -r "$bundle"
+du -h "$bundle.tar.gz"
+(($(stat -c %s "$bundle.tar.gz") < 30 << 20)) || { echo "that is over 30 MiB" >&2; exit 1; }

@@ -239,7 +239,8 @@ absl::StatusOr<std::unique_ptr<Memory>> OpenCudaMemory(
     return std::make_unique<PinnedMemory>(std::move(context));
   }
   auto memory = std::make_unique<DeviceMemory>(std::move(context));
-  HEADROOM_RETURN_IF_ERROR(memory->Start(options.vmm));
+  // compute-sanitizer can be shown only the insides of fixed regions.
+  HEADROOM_RETURN_IF_ERROR(memory->Start(options.vmm && !options.annotate));
   return memory;
 }
 

@@ -23,7 +23,7 @@ Descriptor Blank() {
 
 class NvtxAnnotator final : public Annotator {
  public:
-  void OnReserve(Range range) override {
+  void OnMap(Range range) override {
     const nvtxMemVirtualRangeDesc_t span = {range.size,
                                             ToPointer(range.address)};
     auto heap = Blank<nvtxMemHeapDesc_t>();
@@ -35,9 +35,11 @@ class NvtxAnnotator final : public Annotator {
     heaps_by_end_[range.end()] = nvtxMemHeapRegister(domain_, &heap);
   }
 
-  void OnUnreserve(Range range) override {
+  void OnUnmap(Range range) override {
     const Hold hold(mutex_);
-    nvtxMemHeapUnregister(domain_, heaps_by_end_.extract(range.end()).mapped());
+    if (const auto heap = heaps_by_end_.extract(range.end())) {
+      nvtxMemHeapUnregister(domain_, heap.mapped());
+    }
   }
 
   void OnAllocate(Range block) override {
