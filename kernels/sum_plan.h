@@ -68,12 +68,11 @@ class SumPlan {
   constexpr SumPlan(ChannelLayout layout, SumTuning tuning)
       : layout_(layout),
         tuning_(tuning),
-        by_runs_(layout.inner >=
-                 (layout.outer < tuning.least_strip_rows ? 32 : kRunUnit)) {
+        by_runs_(layout.inner >= (layout.outer < kFewRows ? 32 : kRunUnit)) {
     if (by_runs_) {
-      run_length_ =
-          std::min(CeilDiv(layout.elements(), tuning.runs * kRunUnit) * kRunUnit,
-                   tuning.longest_run);
+      run_length_ = std::min(
+          CeilDiv(layout.elements(), tuning.runs * kRunUnit) * kRunUnit,
+          tuning.longest_run);
       across_ = CeilDiv(layout.inner, run_length_);
       blocks_ = layout.outer * layout.channels * across_;
       partials_ = {layout.outer, layout.channels, across_};
@@ -87,8 +86,8 @@ class SumPlan {
     width_ = row * fold;
     rows_ = layout.outer / fold;
     across_ = CeilDiv(width_, tuning.strip_columns);
-    strip_rows_ =
-        std::max(tuning.least_strip_rows, CeilDiv(rows_, CeilDiv(tuning.strips, across_)));
+    strip_rows_ = std::max(tuning.least_strip_rows,
+                           CeilDiv(rows_, CeilDiv(tuning.strips, across_)));
     const int64_t down = CeilDiv(rows_, strip_rows_);
     blocks_ = down * across_;
     partials_ = {down * fold, layout.channels, layout.inner};
@@ -124,6 +123,8 @@ class SumPlan {
  private:
   static constexpr int64_t kVector = 8;
   static constexpr int64_t kLeastWidth = 1024;
+  // With fewer, the partial sums of strips would rival the tensor in size.
+  static constexpr int64_t kFewRows = 16;
   static constexpr int64_t kRunUnit = 512;
 
   ChannelLayout layout_;

@@ -268,6 +268,7 @@ bool RegisterAll() {
                                                         {128, 56, 56, 256},
                                                         {1280, 56, 56, 256},
                                                         {37, 1201, 1603, 3},
+                                                        {256, 7, 7, 2048},
                                                         {2003, 7, 7, 2048}}) {
     RegisterBiasGrad(shape, "fp32", DataType::kFloat32);
     RegisterBiasGrad(shape, "fp16", DataType::kFloat16);

@@ -62,7 +62,8 @@ void LaunchRows(const AnyOp& op, cudaStream_t stream) {
   const unsigned lanes =
       std::min(std::bit_ceil<uint64_t>(grid.width), kMostLanes);
   const dim3 threads(lanes, kThreads / lanes);
-  LaunchKernel(RunRows<AnyOp>, CeilDiv(grid.rows, threads.y), threads, stream, op, grid.rows);
+  LaunchKernel(RunRows<AnyOp>, CeilDiv(grid.rows, threads.y), threads, stream,
+               op, grid.rows);
 }
 
 // Makes a device current, and restores the caller's.

@@ -3,10 +3,6 @@
 
 #include "kernels/host/channel_sums.h"
 
-#ifdef __x86_64__
-#include <immintrin.h>
-#endif
-
 #include <algorithm>
 #include <array>
 #include <cstdint>
@@ -15,80 +11,90 @@
 
 #include "kernels/half.h"
 #include "kernels/host/parallel.h"
+#include "kernels/host/vectors.h"
 #include "kernels/shapes.h"
 #include "kernels/sum_plan.h"
 
 namespace headroom::kernels {
 namespace {
 
-constexpr int64_t kLanes = 8;
-using Floats = float __attribute__((vector_size(kLanes * sizeof(float))));
-
-// Independent sums in flight, which hide the latency of adds and of memory.
-constexpr int64_t kChains = 4;
+// Neighbouring elements that are summed side by side. It is the same for every
+// size of vector, so every processor makes the same additions in one order.
+constexpr int64_t kColumns = 64;
 constexpr int64_t kTermsInFloat = 64;
+// Stretches of a strip that are read at once, each from end to end, as the
+// hardware's prefetcher expects. Prefetching by hand slows cached tensors.
+constexpr int64_t kStretches = 8;
 constexpr int64_t kElementsPerTask = 1 << 18;
 
-// The hardware's own prefetcher stops at the end of each page.
-constexpr int64_t kPage = 4096;
-void Prefetch(const void* address) { __builtin_prefetch(address, 0, 2); }
-
-struct PortableLoads {
+// Running sums that stay in registers.
+template <typename Vectors>
+struct Columns {
   template <typename T>
-  static void Add(const T* from, Floats& sum) {
-    for (int i = 0; i < kLanes; ++i) sum[i] += static_cast<float>(from[i]);
+  void Add(const T* from) {
+#pragma GCC unroll 16
+    for (int i = 0; i < kColumns / Vectors::kLanes; ++i) {
+      Vectors::Add(from + i * Vectors::kLanes, sums[i]);
+    }
   }
+  void AddTo(float* totals) const {
+#pragma GCC unroll 16
+    for (int i = 0; i < kColumns / Vectors::kLanes; ++i) {
+      auto sum = sums[i];
+      Vectors::Add(totals + i * Vectors::kLanes, sum);
+      std::memcpy(totals + i * Vectors::kLanes, &sum, sizeof(sum));
+    }
+  }
+
+  typename Vectors::Floats sums[kColumns / Vectors::kLanes] = {};
 };
 
-template <typename Loads, typename T>
+template <typename Vectors, typename T>
 double SumRun(const T* data, int64_t length) {
-  constexpr int64_t kStep = kChains * kLanes;
-  std::array<double, kLanes> lanes = {};
-  int64_t done = 0;
-  while (length - done >= kLanes) {
-    const int64_t end = std::min(length, done + kTermsInFloat * kStep);
-    Floats chains[kChains] = {};
-    for (; end - done >= kStep; done += kStep) {
-      Prefetch(reinterpret_cast<const char*>(data + done) + kPage);
-      for (int chain = 0; chain < kChains; ++chain) {
-        Loads::Add(data + done + chain * kLanes, chains[chain]);
-      }
+  std::array<double, 8> totals = {};
+  for (int64_t done = 0; done < length;) {
+    const int64_t end = std::min(length, done + kTermsInFloat * kColumns);
+    Columns<Vectors> columns;
+    for (; end - done >= kColumns; done += kColumns) {
+      columns.Add(data + done);
     }
-    for (; end - done >= kLanes; done += kLanes) {
-      Loads::Add(data + done, chains[0]);
+    if (done < end) {
+      std::array<T, kColumns> padded = {};
+      std::copy(data + done, data + end, padded.begin());
+      columns.Add(padded.data());
+      done = end;
     }
-    const Floats sum = (chains[0] + chains[1]) + (chains[2] + chains[3]);
-    for (int i = 0; i < kLanes; ++i) lanes[i] += sum[i];
+    std::array<float, kColumns> sums = {};
+    columns.AddTo(sums.data());
+    for (int i = 0; i < 16; ++i) {
+      sums[i] = (sums[i] + sums[i + 16]) + (sums[i + 32] + sums[i + 48]);
+    }
+    for (int i = 0; i < 8; ++i) totals[i] += double{sums[i]} + sums[i + 8];
   }
-  double total = 0;
-  for (const double lane : lanes) total += lane;
-  for (; done < length; ++done) total += static_cast<float>(data[done]);
-  return total;
+  for (int i = 0; i < 4; ++i) totals[i] += totals[i + 4];
+  return (totals[0] + totals[1]) + (totals[2] + totals[3]);
 }
 
-// Adds `kRows` rows that lie `gap` apart to `sums`, and prefetches the rows
-// `ahead` of them.
-template <int kRows, typename Loads, typename T>
-void AddRows(const T* row, int64_t gap, int64_t ahead, int64_t columns,
-             float* sums) {
+// Adds `kRows` rows that lie `gap` apart to `sums`.
+template <int kRows, typename Vectors, typename T>
+void AddRows(const T* row, int64_t gap, int64_t count, float* sums) {
   int64_t column = 0;
-  for (; columns - column >= kLanes; column += kLanes) {
-    Floats sum;
-    std::memcpy(&sum, sums + column, sizeof(sum));
-    for (int i = 0; i < kRows; ++i) {
-      Prefetch(row + i * gap + column + ahead);
-      Loads::Add(row + i * gap + column, sum);
-    }
-    std::memcpy(sums + column, &sum, sizeof(sum));
+  for (; count - column >= kColumns; column += kColumns) {
+    Columns<Vectors> columns;
+#pragma GCC unroll 8
+    for (int i = 0; i < kRows; ++i) columns.Add(row + i * gap + column);
+    columns.AddTo(sums + column);
   }
-  for (; column < columns; ++column) {
+  for (; column < count; ++column) {
+    float sum = 0;
     for (int i = 0; i < kRows; ++i) {
-      sums[column] += static_cast<float>(row[i * gap + column]);
+      sum += static_cast<float>(row[i * gap + column]);
     }
+    sums[column] += sum;
   }
 }
 
-template <typename Loads, typename T>
+template <typename Vectors, typename T>
 void SumStrip(const T* data, const Strip& strip, int64_t width,
               double* totals) {
   alignas(64) std::array<float, kHostSumTuning.strip_columns> sums;
@@ -100,77 +106,38 @@ void SumStrip(const T* data, const Strip& strip, int64_t width,
       sums[column] = 0;
     }
   };
-  // Each chain reads its own stretch of rows from end to end, as the hardware's
-  // prefetcher expects.
-  const int64_t stretch = strip.rows / kChains;
+  const int64_t stretch = strip.rows / kStretches;
   for (int64_t row = 0; row < stretch; ++row) {
-    AddRows<kChains, Loads>(data + row * width, stretch * width, width,
-                            strip.columns, sums.data());
-    if ((row + 1) % (kTermsInFloat / kChains) == 0) move_to_double();
+    AddRows<kStretches, Vectors>(data + row * width, stretch * width,
+                                 strip.columns, sums.data());
+    if ((row + 1) % kTermsInFloat == 0) move_to_double();
   }
-  for (int64_t row = stretch * kChains; row < strip.rows; ++row) {
-    AddRows<1, Loads>(data + row * width, 0, 0, strip.columns, sums.data());
+  for (int64_t row = stretch * kStretches; row < strip.rows; ++row) {
+    AddRows<1, Vectors>(data + row * width, 0, strip.columns, sums.data());
   }
-  if (strip.tail > 0) {
-    AddRows<1, Loads>(data + strip.rows * width, 0, 0, strip.tail, sums.data());
-  }
+  AddRows<1, Vectors>(data + strip.rows * width, 0, strip.tail, sums.data());
   move_to_double();
 }
 
-template <typename Loads, typename T>
-void SumBlocks(const SumPlan& plan, const T* tensor, int64_t begin, int64_t end,
-               double* partials) {
-  for (int64_t block = begin; block < end; ++block) {
-    if (plan.by_runs()) {
-      const Run run = plan.RunAt(block);
-      partials[block] = SumRun<Loads>(tensor + run.offset, run.length);
-    } else {
-      const Strip strip = plan.StripAt(block);
-      SumStrip<Loads>(tensor + strip.offset, strip, plan.width(),
-                      partials + strip.partial);
-    }
-  }
-}
-
-#ifdef __x86_64__
-// Converting halves one by one is many times slower than reading them. These
-// make the same additions in the same order, so they give the same bits.
-struct Avx2Loads {
-  [[gnu::target("avx2")]] static void Add(const float* from, Floats& sum) {
-    sum += _mm256_loadu_ps(from);
-  }
-  [[gnu::target("avx2,f16c")]] static void Add(const Float16* from,
-                                               Floats& sum) {
-    sum += _mm256_cvtph_ps(Load16Bytes(from));
-  }
-  [[gnu::target("avx2")]] static void Add(const Bfloat16* from, Floats& sum) {
-    sum += _mm256_castsi256_ps(
-        _mm256_slli_epi32(_mm256_cvtepu16_epi32(Load16Bytes(from)), 16));
-  }
-  static __m128i Load16Bytes(const void* from) {
-    return _mm_loadu_si128(static_cast<const __m128i*>(from));
-  }
-};
-
 template <typename T>
-[[gnu::target("avx2,f16c"), gnu::flatten]] void SumBlocksWithAvx2(
-    const SumPlan& plan, const T* tensor, int64_t begin, int64_t end,
-    double* partials) {
-  SumBlocks<Avx2Loads>(plan, tensor, begin, end, partials);
-}
-#endif
-
-template <typename T>
-void SumAllBlocks(const SumPlan& plan, const void* tensor, double* partials) {
-  auto* sum_blocks = SumBlocks<PortableLoads, T>;
-#ifdef __x86_64__
-  if (__builtin_cpu_supports("avx2")) sum_blocks = SumBlocksWithAvx2<T>;
-#endif
+void SumAllBlocks(const SumPlan& plan, const void* memory, double* partials) {
+  const auto* tensor = static_cast<const T*>(memory);
   const int64_t per_block = CeilDiv(plan.layout().elements(), plan.blocks());
   ParallelFor(plan.blocks(), CeilDiv(kElementsPerTask, per_block),
               [&](int64_t begin, int64_t end) {
-                sum_blocks(plan, static_cast<const T*>(tensor), begin, end,
-                           partials);
+                WithWidestVectors([&]<typename Vectors>(Vectors) {
+                  for (int64_t block = begin; block < end; ++block) {
+                    if (plan.by_runs()) {
+                      const Run run = plan.RunAt(block);
+                      partials[block] =
+                          SumRun<Vectors>(tensor + run.offset, run.length);
+                    } else {
+                      const Strip strip = plan.StripAt(block);
+                      SumStrip<Vectors>(tensor + strip.offset, strip,
+                                        plan.width(), partials + strip.partial);
+                    }
+                  }
+                });
               });
 }
 

@@ -7,9 +7,12 @@
 
 namespace headroom::kernels {
 
-// A strip's running sums fit the first-level cache.
-inline constexpr SumTuning kHostSumTuning = {
-    .runs = 64, .longest_run = 1 << 16, .strips = 64, .strip_columns = 4096, .least_strip_rows = 256};
+// A strip's rows span several pages, and its running sums stay in the cache.
+inline constexpr SumTuning kHostSumTuning = {.runs = 64,
+                                             .longest_run = 1 << 16,
+                                             .strips = 64,
+                                             .strip_columns = 16384,
+                                             .least_strip_rows = 512};
 
 void SumChannelsOnHost(const SumPlan& plan, DataType type, const void* tensor,
                        double* partials, float* sums);

@@ -21,7 +21,8 @@ int ThreadCount() {
 void ParallelFor(int64_t count, int64_t grain,
                  absl::FunctionRef<void(int64_t, int64_t)> body) {
   grain = std::max<int64_t>(grain, 1);
-#pragma omp parallel for schedule(dynamic) num_threads(ThreadCount()) if (count > grain)
+#pragma omp parallel for schedule(dynamic) \
+    num_threads(ThreadCount()) if (count > grain)
   for (int64_t begin = 0; begin < count; begin += grain) {
     body(begin, std::min(begin + grain, count));
   }

@@ -95,7 +95,8 @@ TEST_F(DeviceTest, SmallerReservationsServeWhereLargeOnesAreRefused) {
 }
 
 TEST_F(DeviceTest, CachedPagesAreUsedBeforeTheDevicesReserve) {
-  Start({.device_reserve = 100 * kMiB}, {.capacity = 400 * kMiB, .unallocatable = 0});
+  Start({.device_reserve = 100 * kMiB},
+        {.capacity = 400 * kMiB, .unallocatable = 0});
   void* hole = Use(200 * kMiB);
   Use(50 * kMiB);
   ASSERT_OK(allocator_->Free(hole));

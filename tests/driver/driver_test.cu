@@ -1,5 +1,6 @@
-// Asks a driver what its documentation leaves open, and tries the pool at a real
-// device's scale. Each answer is printed on a line that starts with "fact:".
+// Asks a driver what its documentation leaves open, and tries the pool at a
+// real device's scale. Each answer is printed on a line that starts with
+// "fact:".
 
 #include <cuda.h>
 #include <cuda_runtime.h>
@@ -141,10 +142,8 @@ TEST_F(PoolGpuTest, TheWholeDeviceCanBeFilledAndRemappedIntoOneBlock) {
   std::cout << "fact: " << FormatBytes(full.in_use_bytes) << " of "
             << FormatBytes(available) << " filled in "
             << MillisecondsSince(start) << " ms with " << full.physical_handles
-            << " handles; then " << CauseName(failure.cause)
-            << " with "
-            << FormatBytes(failure.device_free_bytes)
-            << " reported free\n";
+            << " handles; then " << CauseName(failure.cause) << " with "
+            << FormatBytes(failure.device_free_bytes) << " reported free\n";
   EXPECT_GT(full.in_use_bytes, available - available / 100);
 
   uint64_t freed = 0;

@@ -40,10 +40,10 @@ class CheckScriptTest : public testing::Test {
         std::filesystem::perms::owner_all);
   }
   static void Peers(int our_ns) {
-    Program("peers_bench",
-            "echo Gpu/t/warm/headroom/x 1 ms mean_ns=" +
-                std::to_string(our_ns) +
-                "; echo Gpu/t/warm/cudaMallocAsync/x 1 ms mean_ns=1.6k");
+    Program(
+        "peers_bench",
+        "echo Gpu/t/warm/headroom/x 1 ms mean_ns=" + std::to_string(our_ns) +
+            "; echo Gpu/t/warm/cudaMallocAsync/x 1 ms mean_ns=1.6k");
   }
   static ShellResult Check(const std::string& environment = "") {
     return Shell(environment + " " + ScratchPath("bundle/gpu-check"));
@@ -56,10 +56,10 @@ TEST_F(CheckScriptTest, APassLeavesTheTableAndWholeLogsInAFewFiles) {
   EXPECT_EQ(ReadFile(ScratchPath("bundle/logs/table.txt")), run.out);
   EXPECT_THAT(ReadFile(ScratchPath("bundle/logs/sanitizer.log")),
               ContainsRegex("first\n.*\nlast"));
-  EXPECT_LE(std::distance(
-                std::filesystem::directory_iterator(ScratchPath("bundle/logs")),
-                {}),
-            8);
+  EXPECT_LE(
+      std::distance(
+          std::filesystem::directory_iterator(ScratchPath("bundle/logs")), {}),
+      8);
 }
 
 TEST_F(CheckScriptTest, ErrorsSkipsAndMissedTargetsFail) {

@@ -41,9 +41,9 @@ CUresult AddressSpace::Reserve(uint64_t size, uint64_t alignment,
   if (size > machine_.addresses - reserved_addresses_) {
     return CUDA_ERROR_OUT_OF_MEMORY;
   }
-  address = real_ ? RealMemory::Reserve(size)
-                  : std::exchange(next_address_,
-                                  next_address_ + size + kGranularity);
+  address =
+      real_ ? RealMemory::Reserve(size)
+            : std::exchange(next_address_, next_address_ + size + kGranularity);
   if (address == 0) return CUDA_ERROR_OUT_OF_MEMORY;
   reservations_[address] = size;
   reserved_addresses_ += size;
@@ -223,7 +223,7 @@ Holdings AddressSpace::Held() const {
   Holdings held = {.handles = allocations_.size(),
                    .mappings = mappings_.size(),
                    .reservations = reservations_.size(),
- .addresses = reserved_addresses_};
+                   .addresses = reserved_addresses_};
   for (const auto& [device, bytes] : used_) held.bytes += bytes;
   return held;
 }

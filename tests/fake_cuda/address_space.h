@@ -31,7 +31,7 @@ class AddressSpace {
     bool rdma = false;
   };
 
-  explicit AddressSpace(const Machine& machine) ;
+  explicit AddressSpace(const Machine& machine);
 
   CUresult Reserve(uint64_t size, uint64_t alignment, CUdeviceptr& address);
   void Unreserve(Span span);

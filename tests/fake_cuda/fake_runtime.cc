@@ -108,7 +108,8 @@ cudaError_t cudaMemcpyAsync(void* to, const void* from, size_t bytes,
                             cudaMemcpyKind, cudaStream_t stream) {
   EnsureContext();
   return Note(cuMemcpyAsync(reinterpret_cast<CUdeviceptr>(to),
-                            reinterpret_cast<CUdeviceptr>(from), bytes, stream));
+                            reinterpret_cast<CUdeviceptr>(from), bytes,
+                            stream));
 }
 
 cudaError_t cudaEventCreateWithFlags(cudaEvent_t* event, unsigned flags) {

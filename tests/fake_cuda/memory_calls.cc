@@ -51,7 +51,8 @@ CUresult FreeFixed(std::string_view name, CUdeviceptr address) {
 CUresult cuMemGetInfo(size_t* free, size_t* total) {
   return MemoryCall("cuMemGetInfo", [&](State& state) {
     *total = state.machine.capacity;
-    *free = *total - std::min(*total, state.memory.used(this_thread.device()) + state.machine.reclaimable);
+    *free = *total - std::min(*total, state.memory.used(this_thread.device()) +
+                                          state.machine.reclaimable);
     return CUDA_SUCCESS;
   });
 }
@@ -96,8 +97,9 @@ CUresult cuMemCreate(CUmemGenericAllocationHandle* handle, size_t size,
                 properties->location.type == CU_MEM_LOCATION_TYPE_DEVICE,
             "a handle is created with a bad size or properties");
     uint64_t created = 0;
-    const CUresult result =
-        state.memory.Create(properties->location.id, size, properties->allocFlags.gpuDirectRDMACapable != 0, created);
+    const CUresult result = state.memory.Create(
+        properties->location.id, size,
+        properties->allocFlags.gpuDirectRDMACapable != 0, created);
     *handle = created;
     return result;
   });

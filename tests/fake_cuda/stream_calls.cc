@@ -273,10 +273,10 @@ CUresult cuGraphLaunch(CUgraphExec executable, CUstream handle) {
                        node.addresses.end());
     }
     // The launch keeps the graph alive.
-    state.Queue(stream, {.addresses = std::move(addresses),
-                         .run = [graph, &state] {
-                           graph->work.Run(graph->all_work, state.random);
-                         }});
+    state.Queue(stream,
+                {.addresses = std::move(addresses), .run = [graph, &state] {
+                   graph->work.Run(graph->all_work, state.random);
+                 }});
     return CUDA_SUCCESS;
   });
 }
@@ -301,9 +301,10 @@ CUresult cuUserObjectCreate(CUuserObject* handle, void* pointer,
   return Enter("cuUserObjectCreate", [&](State& state) {
     Require(references == 1 && flags == CU_USER_OBJECT_NO_DESTRUCTOR_SYNC,
             "a user object has bad flags");
-    *handle = state.user_objects.Add({pointer, [destroy, &state](void* owned) {
-      DestroyLater(state, [=] { destroy(owned); });
-    }});
+    *handle =
+        state.user_objects.Add({pointer, [destroy, &state](void* owned) {
+                                  DestroyLater(state, [=] { destroy(owned); });
+                                }});
     return CUDA_SUCCESS;
   });
 }

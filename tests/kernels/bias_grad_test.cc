@@ -75,7 +75,7 @@ TEST_P(BiasGradTest, SumsOddShapesInBothLayouts) {
                                                         {17, 16, 16, 64},
                                                         {300, 7, 7, 37},
                                                         {261, 1, 1, 4099},
- {70, 1, 1, 40'001}}) {
+                                                        {70, 1, 1, 40'001}}) {
     CheckEveryType(ChannelLayout::Nhwc(shape), 0);
     CheckEveryType(ChannelLayout::Nchw(shape), 0);
   }

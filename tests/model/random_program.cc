@@ -44,9 +44,10 @@ class RandomProgram {
                 const std::string& sabotaged)
       : seed_(seed), random_(seed), coverage_(coverage) {
     fake_cuda::Reset({.capacity = kCapacity,
- .unallocatable = 0,
- .largest_reservation = OneIn(4) ? 200 * kMiB : ~0ULL,
-                      .slow_events = OneIn(2), .free_waits = OneIn(2)});
+                      .unallocatable = 0,
+                      .largest_reservation = OneIn(4) ? 200 * kMiB : ~0ULL,
+                      .slow_events = OneIn(2),
+                      .free_waits = OneIn(2)});
     UseDevice(0);
     options_ = {.vmm = !OneIn(5), .cross_stream_waits = !OneIn(25)};
     allocator_ = Must(Allocator::Create(options_));

@@ -143,20 +143,20 @@ absl::StatusOr<Report> RunCase(const Case& which, Options options,
 Json ToJson(const Report& report) {
   const Findings& findings = report.findings;
   const bool finished = report.status.ok();
-  return {
-      {"case", report.name},
-      {"ok", report.ok()},
-      {"backend", BackendName(report.backend)},
-      {"limit_bytes", report.limit_bytes},
-      {"peak_reserved_bytes", findings.peak_reserved_bytes},
-      {"ooms_survived", report.ooms_survived},
-      {"pieces", findings.pieces},
-      {"max_relative_error",
-       finished ? Json(findings.max_relative_error) : Json()},
-      {"seconds", report.seconds},
-      {"error", !finished ? Json(std::string(report.status.message()))
-                 : findings.recovered ? Json() : Json(kNothingToShow)},
-      {"story", findings.story}};
+  return {{"case", report.name},
+          {"ok", report.ok()},
+          {"backend", BackendName(report.backend)},
+          {"limit_bytes", report.limit_bytes},
+          {"peak_reserved_bytes", findings.peak_reserved_bytes},
+          {"ooms_survived", report.ooms_survived},
+          {"pieces", findings.pieces},
+          {"max_relative_error",
+           finished ? Json(findings.max_relative_error) : Json()},
+          {"seconds", report.seconds},
+          {"error", !finished ? Json(std::string(report.status.message()))
+                    : findings.recovered ? Json()
+                                         : Json(kNothingToShow)},
+          {"story", findings.story}};
 }
 
 absl::StatusOr<bool> Run(const DemoFlags& flags) {

@@ -96,7 +96,8 @@ absl::Status FailRepeatedly(Stage& stage, const Work<int64_t>& step,
                               Fits(stage, step, size - i % 16));
     failures += fits ? 0 : 1;
   }
-  stage.Say("provoked", "%d failures in a row, at batches near %d", failures, size);
+  stage.Say("provoked", "%d failures in a row, at batches near %d", failures,
+            size);
 
   // All but the pages that live blocks touch, and one page for rounding.
   const uint64_t whole =

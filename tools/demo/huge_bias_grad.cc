@@ -147,8 +147,9 @@ absl::Status Run(Stage& stage) {
                              " slices within that index, against exact sums"),
                 reference::RelativeError(total.sliced, exact), kTolerance);
   const bool past_int32 = report.largest_piece * kChannels > INT32_MAX;
-  stage.Compare(past_int32 ? "unsliced, with indices past 2^31, against exact sums"
-                           : "unsliced, with no index past 2^31, against exact sums",
+  stage.Compare(past_int32
+                    ? "unsliced, with indices past 2^31, against exact sums"
+                    : "unsliced, with no index past 2^31, against exact sums",
                 reference::RelativeError(total.whole, exact), kTolerance);
   return absl::OkStatus();
 }

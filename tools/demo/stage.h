@@ -23,7 +23,7 @@ namespace headroom::demo {
 
 struct Findings {
   bool checks_passed = true;
-  bool recovered = false;  // In the way that the case exists to show.
+  bool recovered = false;        // In the way that the case exists to show.
   uint64_t staged_failures = 0;  // Provoked as checks, and so not survived.
   int64_t pieces = 0;
   uint64_t peak_reserved_bytes = 0;
