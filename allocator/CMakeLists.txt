@@ -39,6 +39,7 @@ add_library(headroom SHARED
   report/diagnosis.cc
   report/json.cc
   report/out_of_memory.cc
+  report/pool_diagnosis.cc
   report/snapshot.cc
   report/snapshot_text.cc
   report/trace_writer.cc)

@@ -5,7 +5,7 @@
 
 #include <memory>
 
-#include "allocator/core/range.h"
+#include "allocator/base/range.h"
 
 namespace headroom {
 

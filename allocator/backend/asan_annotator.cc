@@ -4,7 +4,7 @@
 #include <memory>
 
 #include "allocator/backend/annotator.h"
-#include "allocator/core/range.h"
+#include "allocator/base/range.h"
 
 // Weak, so that the same library serves programs with and without the runtime.
 // NOLINTBEGIN(bugprone-reserved-identifier, readability-identifier-naming)

@@ -10,7 +10,7 @@
 #include "allocator/backend/backend.h"
 #include "allocator/backend/memory.h"
 #include "allocator/backend/streams.h"
-#include "allocator/core/range.h"
+#include "allocator/base/range.h"
 #include "headroom/bytes.h"
 #include "headroom/options.h"
 

@@ -8,7 +8,7 @@
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
 #include "absl/types/span.h"
-#include "allocator/core/range.h"
+#include "allocator/base/range.h"
 
 namespace headroom {
 

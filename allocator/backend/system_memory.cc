@@ -8,7 +8,7 @@
 #include <string>
 
 #include "allocator/backend/memory.h"
-#include "allocator/core/range.h"
+#include "allocator/base/range.h"
 #include "headroom/bytes.h"
 
 namespace headroom {

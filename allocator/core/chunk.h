@@ -8,7 +8,7 @@
 #include <memory>
 #include <vector>
 
-#include "allocator/core/range.h"
+#include "allocator/base/range.h"
 
 namespace headroom {
 

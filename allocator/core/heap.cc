@@ -3,9 +3,9 @@
 #include <cstdint>
 
 #include "absl/functional/function_ref.h"
+#include "allocator/base/range.h"
 #include "allocator/core/bins.h"
 #include "allocator/core/chunk.h"
-#include "allocator/core/range.h"
 
 namespace headroom {
 

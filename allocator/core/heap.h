@@ -12,10 +12,10 @@
 #include "absl/container/btree_map.h"
 #include "absl/functional/function_ref.h"
 #include "absl/status/status.h"
+#include "allocator/base/range.h"
 #include "allocator/core/bins.h"
 #include "allocator/core/chunk.h"
 #include "allocator/core/live_index.h"
-#include "allocator/core/range.h"
 
 namespace headroom {
 

@@ -5,10 +5,10 @@
 #include "absl/container/flat_hash_set.h"
 #include "absl/status/status.h"
 #include "absl/strings/str_format.h"
+#include "allocator/base/range.h"
 #include "allocator/core/bins.h"
 #include "allocator/core/chunk.h"
 #include "allocator/core/heap.h"
-#include "allocator/core/range.h"
 
 namespace headroom {
 namespace {

@@ -8,8 +8,8 @@
 #include <utility>
 #include <vector>
 
+#include "allocator/base/range.h"
 #include "allocator/core/chunk.h"
-#include "allocator/core/range.h"
 
 namespace headroom {
 

@@ -4,10 +4,10 @@
 #include <cstdint>
 #include <optional>
 
+#include "allocator/base/range.h"
 #include "allocator/core/bins.h"
 #include "allocator/core/chunk.h"
 #include "allocator/core/heap.h"
-#include "allocator/core/range.h"
 
 namespace headroom {
 namespace {

@@ -4,7 +4,7 @@
 #include <string>
 
 #include "absl/status/status.h"
-#include "allocator/core/per_thread.h"
+#include "allocator/base/per_thread.h"
 #include "headroom/diagnosis.h"
 #include "headroom/headroom.h"
 #include "headroom/out_of_memory.h"

@@ -13,7 +13,7 @@
 #include "absl/status/statusor.h"
 #include "absl/strings/str_cat.h"
 #include "allocator/backend/backend.h"
-#include "allocator/core/range.h"
+#include "allocator/base/range.h"
 #include "allocator/pool/pool.h"
 #include "headroom/allocator.h"
 #include "headroom/options.h"

@@ -12,7 +12,7 @@
 #include <mutex>
 #include <utility>
 
-#include "allocator/core/range.h"
+#include "allocator/base/range.h"
 #include "allocator/interop/default_allocators.h"
 #include "allocator/pool/pool.h"
 #include "headroom/allocator.h"

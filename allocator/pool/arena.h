@@ -9,8 +9,8 @@
 
 #include "absl/base/thread_annotations.h"
 #include "allocator/backend/streams.h"
+#include "allocator/base/locks.h"
 #include "allocator/core/heap.h"
-#include "allocator/core/locks.h"
 #include "allocator/pool/ordering.h"
 #include "headroom/stream.h"
 

@@ -13,9 +13,9 @@
 #include <utility>
 
 #include "absl/base/attributes.h"
+#include "allocator/base/per_thread.h"
+#include "allocator/base/range.h"
 #include "allocator/core/chunk.h"
-#include "allocator/core/per_thread.h"
-#include "allocator/core/range.h"
 #include "allocator/pool/owners.h"
 
 namespace headroom {

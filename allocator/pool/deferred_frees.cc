@@ -9,8 +9,8 @@
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
 #include "allocator/backend/streams.h"
-#include "allocator/core/locks.h"
-#include "allocator/core/range.h"
+#include "allocator/base/locks.h"
+#include "allocator/base/range.h"
 #include "allocator/pool/ordering.h"
 #include "headroom/status_macros.h"
 

@@ -5,10 +5,10 @@
 #include <utility>
 #include <vector>
 
+#include "allocator/base/locks.h"
+#include "allocator/base/range.h"
 #include "allocator/core/bins.h"
 #include "allocator/core/chunk.h"
-#include "allocator/core/locks.h"
-#include "allocator/core/range.h"
 #include "allocator/pool/arena.h"
 #include "allocator/pool/ordering.h"
 

@@ -10,9 +10,9 @@
 
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
+#include "allocator/base/range.h"
 #include "allocator/core/chunk.h"
 #include "allocator/core/heap.h"
-#include "allocator/core/range.h"
 #include "allocator/pool/arena.h"
 #include "allocator/pool/arena_table.h"
 #include "allocator/pool/evictor.h"

@@ -9,9 +9,9 @@
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
 #include "allocator/backend/memory.h"
+#include "allocator/base/locks.h"
+#include "allocator/base/range.h"
 #include "allocator/core/chunk.h"
-#include "allocator/core/locks.h"
-#include "allocator/core/range.h"
 #include "allocator/pool/arena.h"
 #include "headroom/status_macros.h"
 

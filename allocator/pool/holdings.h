@@ -13,9 +13,9 @@
 #include "absl/status/statusor.h"
 #include "allocator/backend/annotator.h"
 #include "allocator/backend/memory.h"
+#include "allocator/base/locks.h"
+#include "allocator/base/range.h"
 #include "allocator/core/chunk.h"
-#include "allocator/core/locks.h"
-#include "allocator/core/range.h"
 #include "allocator/pool/arena.h"
 
 namespace headroom {

@@ -6,10 +6,10 @@
 
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
+#include "allocator/base/locks.h"
+#include "allocator/base/range.h"
 #include "allocator/core/chunk.h"
 #include "allocator/core/heap.h"
-#include "allocator/core/locks.h"
-#include "allocator/core/range.h"
 #include "allocator/pool/arena.h"
 #include "allocator/pool/grower.h"
 #include "allocator/pool/ordering.h"

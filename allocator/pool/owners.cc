@@ -18,9 +18,9 @@
 #include "absl/strings/str_format.h"
 #include "absl/strings/str_join.h"
 #include "absl/strings/string_view.h"
+#include "allocator/base/locks.h"
+#include "allocator/base/range.h"
 #include "allocator/core/chunk.h"
-#include "allocator/core/locks.h"
-#include "allocator/core/range.h"
 #include "headroom/tag.h"
 
 namespace headroom {

@@ -7,8 +7,8 @@
 #include <bit>
 #include <cstdint>
 
+#include "allocator/base/range.h"
 #include "allocator/core/chunk.h"
-#include "allocator/core/range.h"
 #include "headroom/bytes.h"
 
 namespace headroom {

@@ -4,10 +4,10 @@
 #include <optional>
 
 #include "allocator/backend/streams.h"
+#include "allocator/base/locks.h"
+#include "allocator/base/range.h"
 #include "allocator/core/chunk.h"
 #include "allocator/core/heap.h"
-#include "allocator/core/locks.h"
-#include "allocator/core/range.h"
 #include "allocator/pool/arena.h"
 #include "allocator/pool/arena_table.h"
 #include "allocator/pool/owners.h"

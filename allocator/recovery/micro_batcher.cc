@@ -16,7 +16,7 @@
 #include "absl/strings/cord.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/string_view.h"
-#include "allocator/core/range.h"
+#include "allocator/base/range.h"
 #include "allocator/recovery/ballot.h"
 #include "allocator/recovery/piece_sizer.h"
 #include "allocator/recovery/sizes.h"

@@ -1,17 +1,14 @@
 #include "headroom/diagnosis.h"
 
-#include <algorithm>
 #include <array>
 #include <cstdint>
-#include <limits>
 #include <optional>
 #include <string>
 #include <string_view>
 
 #include "absl/strings/str_cat.h"
-#include "absl/strings/substitute.h"
-#include "allocator/core/range.h"
-#include "headroom/bytes.h"
+#include "allocator/base/range.h"
+#include "allocator/report/arithmetic.h"
 
 namespace headroom {
 namespace {
@@ -19,91 +16,7 @@ namespace {
 constexpr std::array kCauseNames = {
     "not_oom",       "request_too_large", "capped",       "held_by_others",
     "fragmentation", "exhausted",         "undetermined", "pending_work",
-    "graphs",        "part_used_pages",   "injected"};
-
-// Figures from a log can be anything, so sums saturate.
-uint64_t Sum(uint64_t a, uint64_t b) {
-  return a + std::min(b, std::numeric_limits<uint64_t>::max() - a);
-}
-
-// Fills $0, $1 and so on with readable sizes.
-template <typename... Bytes>
-std::string Sizes(const char* format, Bytes... bytes) {
-  return absl::Substitute(format, FormatBytes(bytes)...);
-}
-
-// Live blocks plus the request exceed `bound`, which `what` names.
-Diagnosis Overflow(Cause cause, uint64_t requested, uint64_t in_use,
-                   uint64_t bound, const char* what) {
-  const uint64_t excess = ExcessOver(Sum(in_use, requested), bound);
-  return {cause,
-          absl::StrCat(Sizes("$0 requested + $1 in use exceeds the $2 ",
-                             requested, in_use, bound),
-                       what, " by ", FormatBytes(excess)),
-          excess};
-}
-
-Diagnosis HeldByOthers(uint64_t requested, uint64_t others, uint64_t capacity,
-                       uint64_t available) {
-  return {Cause::kHeldByOthers,
-          Sizes("$0 requested with $1 available, because $2 of the $3 device "
-                "is held outside this allocator",
-                requested, available, others, capacity),
-          ExcessOver(requested, available)};
-}
-
-// The bytes were there, so something kept Headroom from using them.
-Diagnosis BlameUnusable(uint64_t requested, uint64_t free, uint64_t cached,
-                        const MemoryFigures::Unusable& unusable) {
-  const auto blame = [&](Cause cause, uint64_t bytes, const char* why) {
-    return Diagnosis{
-        cause,
-        absl::StrCat(Sizes("$0 requested with $1 not in use, but $2 of that ",
-                           requested, free, bytes),
-                     why),
-        0};
-  };
-  if (unusable.graphs > std::max(unusable.pending, cached)) {
-    return blame(Cause::kGraphs, unusable.graphs, "is private to CUDA graphs");
-  }
-  if (unusable.pending > cached) {
-    return blame(Cause::kPendingWork, unusable.pending,
-                 "waits for queued work");
-  }
-  if (!unusable.remaps && cached > 0) {
-    return blame(Cause::kFragmentation, cached,
-                 "lies in pieces between live blocks");
-  }
-  return blame(Cause::kPartUsedPages, cached > 0 ? cached : free,
-               "is in parts of pages, and memory is mapped by the page");
-}
-
-// Headroom returns its cache before it fails, so only live bytes count against
-// a limit, and every figure is known.
-Diagnosis DiagnoseOwn(const MemoryFigures& f, uint64_t requested,
-                      const MemoryFigures::Unusable& unusable) {
-  const uint64_t in_use = f.in_use.value_or(0);
-  const uint64_t reserved = f.reserved.value_or(0);
-  const uint64_t capacity = f.capacity.value_or(0);
-  const uint64_t reachable = Sum(reserved, f.device_free.value_or(0));
-  const uint64_t bound = std::min(f.cap.value_or(reachable), reachable);
-  const uint64_t needed = Sum(in_use, requested);
-  if (needed <= bound) {
-    return BlameUnusable(
-        requested, bound - in_use,
-        ExcessOver(reserved,
-                   Sum(in_use, Sum(unusable.pending, unusable.graphs))),
-        unusable);
-  }
-  if (f.cap && *f.cap <= reachable) {
-    return Overflow(Cause::kCapped, requested, in_use, bound, "limit");
-  }
-  const uint64_t others = ExcessOver(capacity, reachable);
-  if (others > capacity / 4 && needed <= capacity) {
-    return HeldByOthers(requested, others, capacity, ExcessOver(bound, in_use));
-  }
-  return Overflow(Cause::kExhausted, requested, in_use, bound, "available");
-}
+    "graphs",        "part_used_pages",   "injected",     "refused_with_room"};
 
 std::optional<Diagnosis> DiagnoseSize(const MemoryFigures& f,
                                       uint64_t requested) {
@@ -201,9 +114,7 @@ Diagnosis Diagnose(const MemoryFigures& figures) {
   }
   const uint64_t requested = *figures.requested;
   if (auto too_large = DiagnoseSize(figures, requested)) return *too_large;
-  if (figures.unusable) {
-    return DiagnoseOwn(figures, requested, *figures.unusable);
-  }
+  if (figures.unusable) return DiagnosePool(figures);
   if (auto capped = DiagnoseCap(figures, requested)) return *capped;
   if (auto others = DiagnoseOthers(figures, requested)) return *others;
   return DiagnoseFreeBytes(figures, requested);

@@ -22,8 +22,8 @@
 #include "absl/strings/str_format.h"
 #include "absl/time/clock.h"
 #include "absl/time/time.h"
-#include "allocator/core/locks.h"
-#include "allocator/core/range.h"
+#include "allocator/base/locks.h"
+#include "allocator/base/range.h"
 #include "headroom/stream.h"
 
 namespace headroom {

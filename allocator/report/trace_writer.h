@@ -9,8 +9,8 @@
 
 #include "absl/base/thread_annotations.h"
 #include "absl/status/statusor.h"
-#include "allocator/core/locks.h"
-#include "allocator/core/range.h"
+#include "allocator/base/locks.h"
+#include "allocator/base/range.h"
 #include "headroom/stream.h"
 
 namespace headroom {

@@ -26,6 +26,7 @@ enum class Cause {
   kGraphs,           // CUDA graphs hold the memory.
   kPartUsedPages,    // The free bytes share their pages with live blocks.
   kInjected,         // The failure was asked for, as a test.
+  kRefusedWithRoom,  // The driver refused although it reported room.
 };
 
 // The state of an allocator when it refused a request, in bytes. A log leaves

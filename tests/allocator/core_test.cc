@@ -5,10 +5,10 @@
 #include <random>
 #include <vector>
 
+#include "allocator/base/range.h"
 #include "allocator/core/bins.h"
 #include "allocator/core/chunk.h"
 #include "allocator/core/heap.h"
-#include "allocator/core/range.h"
 #include "allocator/core/window.h"
 #include "headroom/bytes.h"
 #include "tests/support/status.h"

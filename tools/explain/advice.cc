@@ -9,7 +9,7 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
 #include "absl/strings/str_join.h"
-#include "allocator/core/range.h"
+#include "allocator/base/range.h"
 #include "headroom/bytes.h"
 #include "headroom/diagnosis.h"
 #include "tools/explain/explanation.h"
@@ -166,6 +166,10 @@ std::vector<std::string> Advise(const Explanation& explanation) {
       add(FreeShortfall(explanation),
           "Allocate long-lived blocks together and first, so that they share "
           "pages.");
+      break;
+    case Cause::kRefusedWithRoom:
+      add("Leave the driver some room: not all that it reports as free can be "
+          "allocated.");
       break;
     case Cause::kInjected:
       add("Remove `fail_nth` from the options, or the call to "

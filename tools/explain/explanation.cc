@@ -8,7 +8,7 @@
 #include <vector>
 
 #include "absl/strings/str_format.h"
-#include "allocator/core/range.h"
+#include "allocator/base/range.h"
 #include "headroom/bytes.h"
 #include "headroom/diagnosis.h"
 #include "headroom/out_of_memory.h"
@@ -41,6 +41,8 @@ const char* Headline(Cause cause) {
       return "CUDA graphs hold the memory";
     case Cause::kPartUsedPages:
       return "Live blocks pin part-used pages";
+    case Cause::kRefusedWithRoom:
+      return "The driver refused although it reported room";
     case Cause::kInjected:
       return "The failure was injected";
   }

@@ -19,7 +19,7 @@
 #include "allocator/backend/cuda/driver.h"
 #include "allocator/backend/memory.h"
 #include "allocator/backend/system_memory.h"
-#include "allocator/core/range.h"
+#include "allocator/base/range.h"
 #include "headroom/bytes.h"
 #include "headroom/options.h"
 #include "headroom/status_macros.h"

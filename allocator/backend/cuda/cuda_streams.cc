@@ -13,7 +13,7 @@
 #include "allocator/backend/cuda/context.h"
 #include "allocator/backend/cuda/driver.h"
 #include "allocator/backend/streams.h"
-#include "allocator/core/locks.h"
+#include "allocator/base/locks.h"
 #include "headroom/status_macros.h"
 #include "headroom/stream.h"
 

@@ -7,8 +7,8 @@
 #include "absl/base/thread_annotations.h"
 #include "absl/container/btree_map.h"
 #include "allocator/backend/annotator.h"
-#include "allocator/core/locks.h"
-#include "allocator/core/range.h"
+#include "allocator/base/locks.h"
+#include "allocator/base/range.h"
 
 namespace headroom {
 namespace {

@@ -9,7 +9,7 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
 #include "absl/strings/string_view.h"
-#include "allocator/core/range.h"
+#include "allocator/base/range.h"
 #include "headroom/diagnosis.h"
 #include "tools/explain/incident.h"
 #include "tools/explain/log/log_text.h"

@@ -3,7 +3,7 @@
 #include <optional>
 
 #include "absl/strings/string_view.h"
-#include "allocator/core/range.h"
+#include "allocator/base/range.h"
 #include "headroom/diagnosis.h"
 #include "tools/explain/incident.h"
 #include "tools/explain/log/log_text.h"

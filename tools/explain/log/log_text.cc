@@ -5,7 +5,7 @@
 #include <optional>
 
 #include "absl/strings/string_view.h"
-#include "allocator/core/range.h"
+#include "allocator/base/range.h"
 #include "tools/explain/log/phrase.h"
 
 namespace headroom {

@@ -11,7 +11,7 @@
 
 #include "absl/functional/function_ref.h"
 #include "absl/strings/string_view.h"
-#include "allocator/core/range.h"
+#include "allocator/base/range.h"
 #include "headroom/bytes.h"
 #include "tools/explain/log/cleaner.h"
 #include "tools/explain/log/phrase.h"

@@ -10,7 +10,7 @@
 #include "absl/strings/str_format.h"
 #include "absl/strings/str_split.h"
 #include "absl/strings/string_view.h"
-#include "allocator/core/range.h"
+#include "allocator/base/range.h"
 #include "headroom/diagnosis.h"
 #include "headroom/snapshot.h"
 #include "tools/explain/incident.h"

@@ -10,7 +10,7 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/string_view.h"
 #include "absl/strings/strip.h"
-#include "allocator/core/range.h"
+#include "allocator/base/range.h"
 
 namespace headroom {
 namespace {

@@ -4,7 +4,7 @@
 #include <cstddef>
 #include <cstdint>
 
-#include "allocator/core/range.h"
+#include "allocator/base/range.h"
 
 namespace headroom {
 namespace {

@@ -1,7 +1,7 @@
 // Per-thread state that survives for as long as its thread can call in.
 
-#ifndef HEADROOM_ALLOCATOR_CORE_PER_THREAD_H_
-#define HEADROOM_ALLOCATOR_CORE_PER_THREAD_H_
+#ifndef HEADROOM_ALLOCATOR_BASE_PER_THREAD_H_
+#define HEADROOM_ALLOCATOR_BASE_PER_THREAD_H_
 
 #include <pthread.h>
 
@@ -31,4 +31,4 @@ T& PerThread() {
 
 }  // namespace headroom
 
-#endif  // HEADROOM_ALLOCATOR_CORE_PER_THREAD_H_
+#endif  // HEADROOM_ALLOCATOR_BASE_PER_THREAD_H_

@@ -1,7 +1,7 @@
 // Addresses, ranges of them, and rounding.
 
-#ifndef HEADROOM_ALLOCATOR_CORE_RANGE_H_
-#define HEADROOM_ALLOCATOR_CORE_RANGE_H_
+#ifndef HEADROOM_ALLOCATOR_BASE_RANGE_H_
+#define HEADROOM_ALLOCATOR_BASE_RANGE_H_
 
 #include <cstdint>
 
@@ -49,4 +49,4 @@ struct Range {
 
 }  // namespace headroom
 
-#endif  // HEADROOM_ALLOCATOR_CORE_RANGE_H_
+#endif  // HEADROOM_ALLOCATOR_BASE_RANGE_H_

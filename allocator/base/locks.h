@@ -1,8 +1,8 @@
 // Locks that both Clang's lock analysis and ThreadSanitizer understand.
 // absl::Mutex is opaque to the latter unless Abseil itself is rebuilt with it.
 
-#ifndef HEADROOM_ALLOCATOR_CORE_LOCKS_H_
-#define HEADROOM_ALLOCATOR_CORE_LOCKS_H_
+#ifndef HEADROOM_ALLOCATOR_BASE_LOCKS_H_
+#define HEADROOM_ALLOCATOR_BASE_LOCKS_H_
 
 #include <atomic>
 #include <chrono>
@@ -72,4 +72,4 @@ class ABSL_SCOPED_LOCKABLE Hold {
 
 }  // namespace headroom
 
-#endif  // HEADROOM_ALLOCATOR_CORE_LOCKS_H_
+#endif  // HEADROOM_ALLOCATOR_BASE_LOCKS_H_
