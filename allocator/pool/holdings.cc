@@ -10,6 +10,7 @@
 #include "absl/status/statusor.h"
 #include "allocator/backend/memory.h"
 #include "allocator/base/locks.h"
+#include "allocator/base/prices.h"
 #include "allocator/base/range.h"
 #include "allocator/core/chunk.h"
 #include "allocator/pool/arena.h"
@@ -34,7 +35,7 @@ absl::StatusOr<Chunk*> Holdings::ReserveRegion(Arena& arena, Lane lane,
 absl::StatusOr<Chunk*> Holdings::AllocateRegion(Arena& arena, Lane lane,
                                                 uint64_t bytes) {
   HEADROOM_ASSIGN_OR_RETURN(const Address address,
-                            Driver().AllocateRegion(bytes));
+                            Driver(price::kMalloc).AllocateRegion(bytes));
   Count(bytes);
   units_[address] = {.size = bytes};
   annotator_.OnMap({address, bytes});
@@ -42,7 +43,8 @@ absl::StatusOr<Chunk*> Holdings::AllocateRegion(Arena& arena, Lane lane,
 }
 
 absl::StatusOr<PageRef> Holdings::CreatePage(uint64_t bytes) {
-  HEADROOM_ASSIGN_OR_RETURN(const Page page, Driver().CreatePage(bytes));
+  HEADROOM_ASSIGN_OR_RETURN(const Page page,
+                            Driver(price::kCreate).CreatePage(bytes));
   Count(bytes);
   return PageRef(new Page(page), [this](const Page* unused) {
     unused_pages_.push_back(*unused);
@@ -51,7 +53,8 @@ absl::StatusOr<PageRef> Holdings::CreatePage(uint64_t bytes) {
 }
 
 absl::Status Holdings::Map(Address address, PageRef page) {
-  HEADROOM_RETURN_IF_ERROR(Driver().Map(address, *page));
+  HEADROOM_RETURN_IF_ERROR(
+      Driver(price::kMap + price::kSetAccess).Map(address, *page));
   annotator_.OnMap({address, page->size});
   units_[address] = {page->size, std::move(page)};
   return absl::OkStatus();
@@ -97,7 +100,7 @@ bool Holdings::Drop(Arena& arena, Chunk* claimed) {
 
 void Holdings::ReleaseUnusedPages() {
   std::erase_if(unused_pages_, [&](Page page) {
-    if (!Driver().ReleasePage(page).ok()) return false;
+    if (!Driver(price::Release(page.size)).ReleasePage(page).ok()) return false;
     Uncount(page.size);
     return true;
   });
@@ -180,9 +183,9 @@ bool Holdings::DropUnits(Range range) {
     const Range whole = {unit->first, unit->second.size};
     annotator_.OnUnmap(whole);
     if (traits_.maps_pages) {
-      if (!Driver().Unmap(whole).ok()) return false;
+      if (!Driver(price::kUnmap).Unmap(whole).ok()) return false;
     } else {
-      if (!Driver().FreeRegion(whole).ok()) return false;
+      if (!Driver(price::Free(whole.size)).FreeRegion(whole).ok()) return false;
       Uncount(whole.size);
     }
   }

@@ -34,6 +34,7 @@ class Holdings {
     uint64_t peak_reserved_bytes = 0;
     uint64_t handles = 0;
     uint64_t driver_calls = 0;
+    double driver_microseconds = 0;
   };
 
   Holdings(Memory& memory, Annotator& annotator)
@@ -82,7 +83,8 @@ class Holdings {
     Arena* arena = nullptr;
   };
 
-  Memory& Driver() {
+  Memory& Driver(double price = 0) {
+    ledger_.driver_microseconds += price;
     ++ledger_.driver_calls;
     return memory_;
   }

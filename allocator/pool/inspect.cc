@@ -101,16 +101,18 @@ uint64_t Pool::LiveBytes() {
 
 Statistics Pool::CountAll() {
   const Holdings::Ledger& ledger = holdings_.ledger();
-  Statistics s = {.limit_bytes = limit_,
-                  .reserved_bytes = ledger.reserved_bytes,
-                  .graph_bytes = deferred_.GraphBytes(),
-                  .physical_handles = ledger.handles,
-                  .peak_reserved_bytes = ledger.peak_reserved_bytes,
-                  .failures = failures_,
-                  .driver_calls = ledger.driver_calls,
-                  .remapped_bytes = grower_.remapped_bytes(),
-                  .stream_waits = ordering_.stream_waits(),
-                  .synchronizations = ordering_.synchronizations()};
+  Statistics s = {
+      .limit_bytes = limit_,
+      .reserved_bytes = ledger.reserved_bytes,
+      .graph_bytes = deferred_.GraphBytes(),
+      .physical_handles = ledger.handles,
+      .peak_reserved_bytes = ledger.peak_reserved_bytes,
+      .failures = failures_,
+      .driver_calls = ledger.driver_calls,
+      .remapped_bytes = grower_.remapped_bytes(),
+      .stream_waits = ordering_.stream_waits(),
+      .synchronizations = ordering_.synchronizations(),
+      .driver_microseconds = static_cast<uint64_t>(ledger.driver_microseconds)};
   for (Arena* arena : arenas_.all()) {
     const Hold hold(arena->lock);
     const Heap::Counters counters = arena->heap.counters();

@@ -33,6 +33,8 @@ struct Statistics {
   uint64_t remapped_bytes = 0;    // Cached pages moved to a new address.
   uint64_t stream_waits = 0;      // Times a stream was made to wait.
   uint64_t synchronizations = 0;  // Times the host waited.
+  // What `driver_calls` would take on a GPU, at published prices.
+  uint64_t driver_microseconds = 0;
 };
 
 }  // namespace headroom
