@@ -8,6 +8,8 @@ target_link_libraries(headroom_command PRIVATE
   headroom CLI11::CLI11 nlohmann_json::nlohmann_json absl::str_format)
 install(TARGETS headroom_command)
 
+add_subdirectory(model)
+
 # Each folder adds its subcommand to the executable.
 add_subdirectory(replay)
 add_subdirectory(explain)

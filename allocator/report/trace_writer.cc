@@ -4,7 +4,6 @@
 #include <sys/file.h>
 #include <unistd.h>
 
-#include <array>
 #include <cerrno>
 #include <cstdint>
 #include <cstdio>
@@ -20,10 +19,12 @@
 #include "absl/status/statusor.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
+#include "absl/strings/string_view.h"
 #include "absl/time/clock.h"
 #include "absl/time/time.h"
 #include "allocator/base/locks.h"
 #include "allocator/base/range.h"
+#include "allocator/report/trace_format.h"
 #include "headroom/stream.h"
 
 namespace headroom {
@@ -47,18 +48,15 @@ absl::StatusOr<std::unique_ptr<TraceWriter>> TraceWriter::Open(
 }
 
 TraceWriter::TraceWriter(int file, std::string path)
-    : file_(file),
-      path_(std::move(path)),
-      buffer_("Thread,Time,Action,Pointer,Size,Stream\n") {}
+    : file_(file), path_(std::move(path)), buffer_(kTraceHeader) {}
 
 TraceWriter::~TraceWriter() {
   StopBuffering();
   close(file_);
 }
 
-void TraceWriter::Write(Action action, Range block, Stream stream) {
-  constexpr std::array kActions = {",allocate,0x", ",free,0x",
-                                   ",allocate failure,0x"};
+void TraceWriter::Write(Action action, Range block, Stream stream,
+                        absl::string_view owner) {
   constexpr size_t kFlushBytes = 64 << 10;
   thread_local const pid_t thread = gettid();
 
@@ -70,10 +68,9 @@ void TraceWriter::Write(Action action, Range block, Stream stream) {
                               absl::LocalTimeZone());
   }
   absl::StrAppend(&buffer_, thread, ",", clock_,
-                  absl::Dec(micros % 1'000'000, absl::kZeroPad6),
-                  kActions[static_cast<size_t>(action)],
-                  absl::Hex(block.address), ",", block.size, ",0x",
-                  absl::Hex(stream.is_legacy() ? 0 : stream.value()), "\n");
+                  absl::Dec(micros % 1'000'000, absl::kZeroPad6));
+  AppendTraceEvent(action, block, stream.is_legacy() ? 0 : stream.value(),
+                   owner, buffer_);
   if (buffer_.size() >= kFlushBytes || action == Action::kFailure ||
       !buffering_) {
     Flush();

@@ -9,8 +9,10 @@
 
 #include "absl/base/thread_annotations.h"
 #include "absl/status/statusor.h"
+#include "absl/strings/string_view.h"
 #include "allocator/base/locks.h"
 #include "allocator/base/range.h"
+#include "allocator/report/trace_format.h"
 #include "headroom/stream.h"
 
 namespace headroom {
@@ -19,7 +21,7 @@ namespace headroom {
 // stdio's out a second time.
 class TraceWriter {
  public:
-  enum class Action { kAllocate, kFree, kFailure };
+  using Action = TraceAction;
 
   // Refuses a file that another writer has open.
   static absl::StatusOr<std::unique_ptr<TraceWriter>> Open(
@@ -30,7 +32,8 @@ class TraceWriter {
   ~TraceWriter();
 
   // A failure is flushed at once, since the program may be about to die of it.
-  void Write(Action action, Range block, Stream stream);
+  void Write(Action action, Range block, Stream stream,
+             absl::string_view owner = {});
   // Flushes, and from now on writes each line as it comes.
   void StopBuffering();
 

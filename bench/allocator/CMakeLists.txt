@@ -26,7 +26,7 @@ add_benchmark_pair(interfaces_bench
 
 add_benchmark_pair(peers_bench
   SOURCES peers.cc peers_bench.cc workload.cc
-  LIBRARIES headroom_replay -Wl,--wrap=cudaMalloc,--wrap=cudaFree)
+  LIBRARIES headroom_model -Wl,--wrap=cudaMalloc,--wrap=cudaFree)
 target_sources(peers_bench PRIVATE async_peer.cc)
 if(TARGET rmm_package)
   target_sources(peers_bench PRIVATE rmm_peer.cc)

@@ -13,8 +13,9 @@
 #include "absl/status/statusor.h"
 #include "headroom/bytes.h"
 #include "headroom/status_macros.h"
-#include "tools/replay/rmm_trace.h"
-#include "tools/replay/trace.h"
+#include "tools/model/read_recording.h"
+#include "tools/model/recording.h"
+#include "tools/model/script.h"
 
 namespace headroom {
 namespace {
@@ -77,16 +78,19 @@ absl::StatusOr<Workload> LoadWorkload(const std::string& trace_path) {
   constexpr size_t kMostStreams = 1024;
   Builder builder;
   absl::flat_hash_map<uint64_t, uint16_t> streams = {{0, 0}};
-  HEADROOM_RETURN_IF_ERROR(RmmTrace(trace_path)([&](const TraceEvent& event) {
-    const uint16_t stream =
-        streams.try_emplace(event.stream, streams.size() % kMostStreams)
-            .first->second;
-    if (event.kind == TraceEvent::Kind::kAllocate) {
-      builder.Allocate(event.slot, event.bytes, stream);
-    } else if (event.kind == TraceEvent::Kind::kFree) {
-      builder.Free(event.slot, stream);
+  HEADROOM_ASSIGN_OR_RETURN(const Recording recording,
+                            ReadRecording(trace_path));
+  for (const Script::Call& call : ScriptOf(recording).calls) {
+    const uint16_t stream = streams
+                                .try_emplace(recording.streams[call.stream],
+                                             streams.size() % kMostStreams)
+                                .first->second;
+    if (call.allocates) {
+      builder.Allocate(call.slot, call.bytes, stream);
+    } else {
+      builder.Free(call.slot, stream);
     }
-  }));
+  }
   Workload workload = builder.Finish();
   if (!workload.calls.empty()) return workload;
   return absl::InvalidArgumentError(trace_path + " has no allocations");

@@ -25,6 +25,3 @@ if(HEADROOM_HAS_CUDA)
   add_dependencies(contract_test fake_cuda)
   add_dependencies(process_test fake_cuda old_driver)
 endif()
-
-headroom_add_test(replay_test SOURCES replay_test.cc)
-add_dependencies(replay_test headroom_command)

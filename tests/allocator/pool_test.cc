@@ -222,9 +222,9 @@ TEST(DebugTest, CallsAreRecordedAsRmmCsv) {
     EXPECT_FALSE(allocator->Allocate(2 * kGiB).ok());
   }
   EXPECT_THAT(ReadFile(path),
-              ContainsRegex("^Thread,Time,Action,Pointer,Size,Stream\n"
+              ContainsRegex("^Thread,Time,Action,Pointer,Size,Stream,Owner\n"
                             "[0-9]+,..:..:..\\.[0-9]{6},allocate,0x[0-9a-f]+,"
-                            "1000,0x50\n.*allocate failure,0x0,2147483648,"));
+                            "1000,0x50,\n.*allocate failure,0x0,2147483648,"));
 }
 
 #ifdef __SANITIZE_ADDRESS__

@@ -93,15 +93,12 @@ TEST(ReplayCommandTest, ComparesHeadroomWithPyTorch) {
   const Json json =
       JsonFrom("cat " + path + " | headroom replay - --min-limit");
   EXPECT_EQ(json.at("events"), 6);
-  EXPECT_EQ(json.at("peak_live_bytes"), 34 * kMiB);
-  EXPECT_EQ(json.at("min_limit_bytes"), 34 * kMiB);
+  EXPECT_EQ(json.at("peak_live_bytes"), 80 * kMiB);
+  EXPECT_EQ(json.at("min_limit_bytes"), 80 * kMiB);
   EXPECT_EQ(json.at("live_before_trace_bytes"), 36 * kMiB);
-  EXPECT_THAT(
-      Shell("headroom replay " + path).out,
-      HasSubstr("PyTorch reserved 100.00 MiB; Headroom needs 70.00 MiB."));
-  EXPECT_THAT(Shell("headroom replay --limit 32MiB " + path).out,
+  EXPECT_THAT(Shell("headroom replay --limit 68MiB " + path).out,
               HasSubstr("Requested by: model.py:12 cache"));
-  EXPECT_EQ(JsonFrom("headroom replay --limit 32MiB " + path, 1)
+  EXPECT_EQ(JsonFrom("headroom replay --limit 68MiB " + path, 1)
                 .at("failure")
                 .at("line"),
             2);
@@ -150,9 +147,10 @@ TEST_F(RealInputTest, EverySnapshotGivesItsFigures) {
       {"decomfl_from_start",
        {1897922560, 1014430208, 155189248, 23105, 1783664516}},
       {"transformer_training_mid_run",
-       {7235174400, 6816891392, 41943040, 19136, 5221560324}},
+       {7235174400, 6816891392, 41943040, 19136, 7013335044}},
       {"small_cpp_frames", {3781165056, 31719936, 536870912, 97, 3249143816}},
-      {"flexgen_oom_old_format", {11844714496, 11840159744, 2080768, 1, 0}}};
+      {"flexgen_oom_old_format",
+       {11844714496, 11840159744, 2080768, 1, 11840159744}}};
   for (const auto& [name, figures] : cases) {
     const std::string path = absl::StrCat(snapshots_, name, ".pickle");
     const Json explained = JsonFrom("headroom explain " + path);

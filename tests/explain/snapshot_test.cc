@@ -9,6 +9,7 @@
 #include <cstdint>
 #include <filesystem>
 #include <optional>
+#include <stdexcept>
 #include <string>
 #include <vector>
 
@@ -26,9 +27,9 @@
 #include "tools/explain/explanation.h"
 #include "tools/explain/incident.h"
 #include "tools/explain/load.h"
-#include "tools/explain/snapshot/pickle.h"
-#include "tools/explain/snapshot/torch_reader.h"
 #include "tools/explain/text.h"
+#include "tools/model/read/document.h"
+#include "tools/model/read/pickle.h"
 
 namespace headroom {
 namespace {
@@ -43,6 +44,13 @@ auto IsRefusedWith(const char* words) {
   return FailsWith(absl::StatusCode::kInvalidArgument, words);
 }
 
+absl::Status ParseStatus(const std::string& pickle) try {
+  ParsePickle(pickle);
+  return absl::OkStatus();
+} catch (const std::invalid_argument& error) {
+  return absl::InvalidArgumentError(error.what());
+}
+
 Explanation ExplainFile(const std::string& path,
                         std::optional<uint64_t> device = {}) {
   return Explain(Must(LoadIncident(path, device)));
@@ -55,10 +63,11 @@ TEST(PickleTest, ReadsWhatPythonWritesInEveryBinaryProtocol) {
         "{'numbers': (255, 65535, 2**31, 2**64 - 1, 2**64, -1, True, 0.5),"
         " 'long': list(range(2500)), 'text': 'x' * 300}",
         protocol));
-    const Pickle pickle = Must(Pickle::Parse(bytes));
+    const Document pickle = ParsePickle(bytes);
     const auto counts = [&](const char* key) {
       std::vector<std::optional<uint64_t>> found;
-      for (const Pickle::Id id : pickle.Items(pickle.Get(pickle.root(), key))) {
+      for (const Document::Id id :
+           pickle.Items(pickle.Get(pickle.root(), key))) {
         found.push_back(pickle.Count(id));
       }
       return found;
@@ -86,7 +95,7 @@ TEST(PickleTest, RefusesWhatIsOverALimit) {
   const auto repeated = [](const char* opcodes, int times) {
     std::string bytes = "\x80\x04]";
     while (times-- > 0) bytes += opcodes;
-    return Pickle::Parse(bytes + ".").status();
+    return ParseStatus(bytes + ".");
   };
   EXPECT_OK(repeated("(", 100));
   EXPECT_THAT(repeated("(", 101), IsRefusedWith("limit of 100 deep"));
@@ -100,15 +109,14 @@ TEST(PickleTest, RefusesWhatIsOverALimit) {
               IsRefusedWith("repeats itself"));
 
   const std::string huge = WriteScratch("huge", "\x80\x04");
-  std::filesystem::resize_file(huge, kMaxPickleBytes + 1);
+  std::filesystem::resize_file(huge, Document::kMaxBytes + 1);
   EXPECT_THAT(LoadIncident(huge), IsRefusedWith("over the limit of 2.00 GiB"));
 }
 
 TEST(PickleTest, SaysWhenItIsCutShortOrIsNoSnapshot) {
   const std::string bytes = ReadFile(Pickled("whole", "fragmented()"));
   for (size_t size = 0; size < bytes.size(); ++size) {
-    ASSERT_THAT(ReadTorchSnapshot(bytes.substr(0, size), {}),
-                IsRefusedWith("cut short"));
+    ASSERT_THAT(ParseStatus(bytes.substr(0, size)), IsRefusedWith("cut short"));
   }
   EXPECT_THAT(LoadIncident(Pickled("other", "{'weights': [1]}")),
               IsRefusedWith("no \"segments\""));

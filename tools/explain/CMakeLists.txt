@@ -24,6 +24,7 @@ add_library(headroom_explain STATIC
   blockers.cc
   diff.cc
   explanation.cc
+  headroom_dump.cc
   json.cc
   load.cc
   log/background.cc
@@ -41,19 +42,13 @@ add_library(headroom_explain STATIC
   log/xla.cc
   look_alikes.cc
   page/page.cc
+  recorded_incident.cc
   remedies.cc
   size_names.cc
-  snapshot/headroom_dump.cc
-  snapshot/pickle.cc
-  snapshot/torch_incident.cc
-  snapshot/torch_owners.cc
-  snapshot/torch_reader.cc
-  snapshot/torch_snapshot.cc
-  snapshot/torch_trace.cc
   text.cc)
 target_include_directories(headroom_explain PRIVATE ${CMAKE_CURRENT_BINARY_DIR})
 target_link_libraries(headroom_explain
-  PUBLIC headroom_replay absl::btree
+  PUBLIC headroom_model absl::btree
   PRIVATE PkgConfig::RE2 nlohmann_json::nlohmann_json)
 
 target_sources(headroom_command PRIVATE explain_command.cc)

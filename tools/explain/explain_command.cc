@@ -21,7 +21,7 @@
 #include "tools/explain/load.h"
 #include "tools/explain/page/page.h"
 #include "tools/explain/text.h"
-#include "tools/replay/input_file.h"
+#include "tools/model/input_file.h"
 
 namespace headroom {
 namespace {

@@ -14,7 +14,7 @@
 #include "headroom/diagnosis.h"
 #include "headroom/out_of_memory.h"
 #include "headroom/snapshot.h"
-#include "tools/replay/timeline.h"
+#include "tools/model/timeline.h"
 
 namespace headroom {
 

@@ -13,11 +13,13 @@
 #include "absl/strings/str_cat.h"
 #include "headroom/snapshot.h"
 #include "headroom/status_macros.h"
+#include "tools/explain/headroom_dump.h"
 #include "tools/explain/incident.h"
 #include "tools/explain/log/read_log.h"
-#include "tools/explain/snapshot/headroom_dump.h"
-#include "tools/explain/snapshot/torch_incident.h"
-#include "tools/explain/snapshot/torch_reader.h"
+#include "tools/explain/recorded_incident.h"
+#include "tools/model/input_file.h"
+#include "tools/model/read_recording.h"
+#include "tools/model/recording.h"
 
 namespace headroom {
 namespace {
@@ -31,19 +33,12 @@ constexpr char kFormats[] = R"(The formats that explain reads are:
                  out-of-memory errors
   CUDA, cuBLAS, cuDNN
                  allocation failures from any program
-An allocation trace in CSV is for `headroom replay`.)";
+  Traces         RMM and minimalloc CSV, PyTorch profiler traces)";
 
 template <typename T>
 absl::StatusOr<T> Blame(const InputFile& file, absl::StatusOr<T> result) {
   if (!result.ok()) return file.Fault(result.status().message());
   return result;
-}
-
-absl::StatusOr<TorchSnapshot> ReadPickleFile(InputFile& file,
-                                             std::optional<uint64_t> device) {
-  std::string bytes;
-  HEADROOM_RETURN_IF_ERROR(file.AppendRest(bytes, kMaxPickleBytes));
-  return ReadTorchSnapshot(bytes, device);
 }
 
 // A pasted dump can have a Markdown fence or a prompt around it.
@@ -52,9 +47,7 @@ std::string_view WithinBraces(std::string_view text) {
   return text.substr(0, text.rfind('}') + 1);
 }
 
-absl::StatusOr<Incident> ReadTextFile(InputFile& file) {
-  std::string head;
-  file.AppendBlock(head);
+absl::StatusOr<Incident> ReadTextFile(InputFile& file, std::string head) {
   if (absl::StrContains(head, R"("headroom-dump")")) {
     HEADROOM_RETURN_IF_ERROR(file.AppendRest(head, kMaxDumpBytes));
     HEADROOM_ASSIGN_OR_RETURN(Snapshot snapshot,
@@ -77,20 +70,15 @@ absl::StatusOr<Incident> ReadTextFile(InputFile& file) {
 absl::StatusOr<Incident> LoadIncident(const std::string& path,
                                       std::optional<uint64_t> device) {
   HEADROOM_ASSIGN_OR_RETURN(InputFile file, InputFile::Open(path));
-  if (IsPickle(file)) {
-    HEADROOM_ASSIGN_OR_RETURN(const TorchSnapshot snapshot,
-                              LoadTorchSnapshot(file, device));
-    return TorchIncident(snapshot);
+  std::string head;
+  file.AppendBlock(head);
+  if (StartsRecording(head)) {
+    HEADROOM_ASSIGN_OR_RETURN(const Recording recording,
+                              ReadRecording(file, std::move(head), device));
+    return RecordedIncident(recording);
   }
   if (device) return file.Fault(kDeviceNeedsSnapshot);
-  return Blame(file, ReadTextFile(file));
-}
-
-bool IsPickle(InputFile& file) { return file.PeekByte() == '\x80'; }
-
-absl::StatusOr<TorchSnapshot> LoadTorchSnapshot(
-    InputFile& file, std::optional<uint64_t> device) {
-  return Blame(file, ReadPickleFile(file, device));
+  return Blame(file, ReadTextFile(file, std::move(head)));
 }
 
 }  // namespace headroom

@@ -8,8 +8,8 @@
 
 #include "absl/status/statusor.h"
 #include "headroom/snapshot.h"
-#include "tools/replay/timeline.h"
-#include "tools/replay/trace.h"
+#include "tools/model/recording.h"
+#include "tools/model/timeline.h"
 
 namespace headroom {
 
@@ -36,12 +36,12 @@ struct ReplayResult {
 };
 
 // Running out of memory is a result. An error means that the trace is bad.
-absl::StatusOr<ReplayResult> Replay(const Trace& trace,
+absl::StatusOr<ReplayResult> Replay(const Recording& recording,
                                     const ReplayOptions& options);
 
 // Bisects, to 2 MiB, for a limit that completes while the next one down does
 // not. Plays the trace many times.
-absl::StatusOr<uint64_t> FindMinimumLimit(const Trace& trace, bool vmm);
+absl::StatusOr<uint64_t> FindMinimumLimit(const Recording& recording, bool vmm);
 
 }  // namespace headroom
 

@@ -18,16 +18,14 @@
 #include "headroom/status_macros.h"
 #include "tools/command.h"
 #include "tools/explain/explanation.h"
+#include "tools/explain/headroom_dump.h"
 #include "tools/explain/incident.h"
-#include "tools/explain/load.h"
 #include "tools/explain/page/page.h"
-#include "tools/explain/snapshot/headroom_dump.h"
-#include "tools/explain/snapshot/torch_snapshot.h"
-#include "tools/explain/snapshot/torch_trace.h"
-#include "tools/replay/input_file.h"
+#include "tools/model/history.h"
+#include "tools/model/input_file.h"
+#include "tools/model/read_recording.h"
+#include "tools/model/recording.h"
 #include "tools/replay/replay.h"
-#include "tools/replay/rmm_trace.h"
-#include "tools/replay/trace.h"
 
 namespace headroom {
 namespace {
@@ -57,28 +55,20 @@ struct ReplayReport {
   std::optional<PyTorchComparison> pytorch;  // If the trace is a snapshot's.
 };
 
-absl::StatusOr<PyTorchComparison> Compare(const TorchSnapshot& snapshot,
+absl::StatusOr<PyTorchComparison> Compare(const Recording& recording,
                                           bool vmm) {
-  const TorchMemory start = snapshot.MemoryBefore(0);
   PyTorchComparison comparison = {
-      .pytorch_reserved = snapshot.MemoryOverTime().peak().reserved,
-      .live_before_trace = start.LiveBytes()};
+      .pytorch_reserved = MemoryOverTime(recording).peak().reserved,
+      .live_before_trace = LiveBytesAt(recording, 0)};
   HEADROOM_ASSIGN_OR_RETURN(comparison.headroom_needs,
-                            FindMinimumLimit(TorchTrace(snapshot, start), vmm));
+                            FindMinimumLimit(recording, vmm));
   return comparison;
 }
 
 std::string Describe(const PyTorchComparison& comparison) {
-  std::string text = absl::StrFormat("PyTorch reserved %s; Headroom needs %s.",
-                                     FormatBytes(comparison.pytorch_reserved),
-                                     FormatBytes(comparison.headroom_needs));
-  if (comparison.live_before_trace > 0) {
-    absl::StrAppendFormat(&text,
-                          " Only these two figures count the %s that was live "
-                          "before the trace began.",
-                          FormatBytes(comparison.live_before_trace));
-  }
-  return text;
+  return absl::StrFormat("PyTorch reserved %s; Headroom needs %s.",
+                         FormatBytes(comparison.pytorch_reserved),
+                         FormatBytes(comparison.headroom_needs));
 }
 
 void PrintJson(const ReplayReport& report) {
@@ -148,38 +138,22 @@ void PrintText(const ReplayReport& report) {
   if (!result.completed()) absl::PrintF("\n%s", result.snapshot.ToText());
 }
 
-absl::StatusOr<ReplayReport> Play(const Trace& trace,
+absl::StatusOr<ReplayReport> Play(const Recording& recording,
                                   const ReplayFlags& flags) {
   ReplayReport report = {.limit = flags.limit};
   if (flags.min_limit) {
     HEADROOM_ASSIGN_OR_RETURN(report.min_limit,
-                              FindMinimumLimit(trace, !flags.no_vmm));
+                              FindMinimumLimit(recording, !flags.no_vmm));
     if (!report.limit) report.limit = report.min_limit;
   }
-  HEADROOM_ASSIGN_OR_RETURN(report.result,
-                            Replay(trace, {.limit = report.limit,
-                                           .vmm = !flags.no_vmm,
-                                           .timeline = !flags.html.empty()}));
-  return report;
-}
-
-absl::StatusOr<ReplayReport> PlayRmmLog(const InputFile& file,
-                                        const ReplayFlags& flags) {
-  if (flags.device) return file.Fault(kDeviceNeedsSnapshot);
-  Trace trace = RmmTraceOnce(file);
-  if (flags.min_limit) {
-    HEADROOM_ASSIGN_OR_RETURN(trace, Spool(trace));
+  HEADROOM_ASSIGN_OR_RETURN(
+      report.result, Replay(recording, {.limit = report.limit,
+                                        .vmm = !flags.no_vmm,
+                                        .timeline = !flags.html.empty()}));
+  if (recording.torch) {
+    HEADROOM_ASSIGN_OR_RETURN(report.pytorch,
+                              Compare(recording, !flags.no_vmm));
   }
-  return Play(trace, flags);
-}
-
-absl::StatusOr<ReplayReport> PlaySnapshot(InputFile& file,
-                                          const ReplayFlags& flags) {
-  HEADROOM_ASSIGN_OR_RETURN(const TorchSnapshot snapshot,
-                            LoadTorchSnapshot(file, flags.device));
-  HEADROOM_ASSIGN_OR_RETURN(ReplayReport report,
-                            Play(TorchTrace(snapshot, {}), flags));
-  HEADROOM_ASSIGN_OR_RETURN(report.pytorch, Compare(snapshot, !flags.no_vmm));
   return report;
 }
 
@@ -196,10 +170,9 @@ absl::StatusOr<ExitCode> RunReplay(const ReplayFlags& flags) {
   HEADROOM_RETURN_IF_ERROR(RefuseToOverwrite(flags.trace, flags.dump));
   HEADROOM_RETURN_IF_ERROR(RefuseToOverwrite(flags.trace, flags.html));
   HEADROOM_RETURN_IF_ERROR(RefuseToOverwrite(flags.dump, flags.html));
-  HEADROOM_ASSIGN_OR_RETURN(InputFile file, InputFile::Open(flags.trace));
-  HEADROOM_ASSIGN_OR_RETURN(
-      const ReplayReport report,
-      IsPickle(file) ? PlaySnapshot(file, flags) : PlayRmmLog(file, flags));
+  HEADROOM_ASSIGN_OR_RETURN(const Recording recording,
+                            ReadRecording(flags.trace, flags.device));
+  HEADROOM_ASSIGN_OR_RETURN(const ReplayReport report, Play(recording, flags));
   if (!flags.dump.empty()) {
     HEADROOM_RETURN_IF_ERROR(report.result.snapshot.WriteTo(flags.dump));
   }

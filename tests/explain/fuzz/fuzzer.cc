@@ -1,6 +1,9 @@
 // Gives arbitrary bytes to the reader that their first byte suggests, and takes
 // whatever comes out all the way to text.
 
+#include <sys/mman.h>
+#include <unistd.h>
+
 #include <cstddef>
 #include <cstdint>
 #include <cstdlib>
@@ -15,24 +18,33 @@
 #include "absl/strings/string_view.h"
 #include "headroom/snapshot.h"
 #include "tools/explain/explanation.h"
+#include "tools/explain/headroom_dump.h"
 #include "tools/explain/incident.h"
 #include "tools/explain/log/read_log.h"
-#include "tools/explain/snapshot/headroom_dump.h"
-#include "tools/explain/snapshot/torch_incident.h"
-#include "tools/explain/snapshot/torch_reader.h"
-#include "tools/explain/snapshot/torch_trace.h"
+#include "tools/explain/recorded_incident.h"
 #include "tools/explain/text.h"
+#include "tools/model/read_recording.h"
+#include "tools/model/recording.h"
+#include "tools/model/script.h"
 
 namespace headroom {
 namespace {
 
+absl::StatusOr<Recording> ReadAsFile(absl::string_view bytes) {
+  static const int file = memfd_create("input", 0);
+  if (ftruncate(file, 0) != 0 ||
+      pwrite(file, bytes.data(), bytes.size(), 0) < 0) {
+    std::abort();
+  }
+  return ReadRecording(absl::StrCat("/proc/self/fd/", file));
+}
+
 std::optional<Incident> Read(absl::string_view bytes) {
-  if (absl::StartsWith(bytes, "\x80")) {
-    const absl::StatusOr<TorchSnapshot> snapshot = ReadTorchSnapshot(bytes, {});
-    if (!snapshot.ok()) return std::nullopt;
-    TorchTrace(*snapshot, snapshot->MemoryBefore(0))([](const TraceEvent&) {
-    }).IgnoreError();
-    return TorchIncident(*snapshot);
+  if (StartsRecording(bytes)) {
+    const absl::StatusOr<Recording> recording = ReadAsFile(bytes);
+    if (!recording.ok()) return std::nullopt;
+    ScriptOf(*recording);
+    return RecordedIncident(*recording);
   }
   if (absl::StartsWith(bytes, "{")) {
     const absl::StatusOr<Snapshot> dump =

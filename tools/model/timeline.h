@@ -1,7 +1,7 @@
 // Memory over the course of a trace.
 
-#ifndef HEADROOM_TOOLS_REPLAY_TIMELINE_H_
-#define HEADROOM_TOOLS_REPLAY_TIMELINE_H_
+#ifndef HEADROOM_TOOLS_MODEL_TIMELINE_H_
+#define HEADROOM_TOOLS_MODEL_TIMELINE_H_
 
 #include <algorithm>
 #include <cstddef>
@@ -53,4 +53,4 @@ class Timeline {
 
 }  // namespace headroom
 
-#endif  // HEADROOM_TOOLS_REPLAY_TIMELINE_H_
+#endif  // HEADROOM_TOOLS_MODEL_TIMELINE_H_

@@ -1,7 +1,7 @@
 // A file that the user named as input.
 
-#ifndef HEADROOM_TOOLS_REPLAY_INPUT_FILE_H_
-#define HEADROOM_TOOLS_REPLAY_INPUT_FILE_H_
+#ifndef HEADROOM_TOOLS_MODEL_INPUT_FILE_H_
+#define HEADROOM_TOOLS_MODEL_INPUT_FILE_H_
 
 #include <cstddef>
 #include <cstdint>
@@ -53,4 +53,4 @@ absl::Status RefuseToOverwrite(const std::string& kept,
 
 }  // namespace headroom
 
-#endif  // HEADROOM_TOOLS_REPLAY_INPUT_FILE_H_
+#endif  // HEADROOM_TOOLS_MODEL_INPUT_FILE_H_

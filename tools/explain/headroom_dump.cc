@@ -1,4 +1,4 @@
-#include "tools/explain/snapshot/headroom_dump.h"
+#include "tools/explain/headroom_dump.h"
 
 #include <optional>
 #include <utility>

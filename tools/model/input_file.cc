@@ -1,4 +1,4 @@
-#include "tools/replay/input_file.h"
+#include "tools/model/input_file.h"
 
 #include <unistd.h>
 #include <zlib.h>

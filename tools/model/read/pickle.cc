@@ -1,21 +1,18 @@
-#include "tools/explain/snapshot/pickle.h"
+#include "tools/model/read/pickle.h"
 
-#include <algorithm>
 #include <bit>
 #include <cstddef>
 #include <cstdint>
 #include <cstring>
-#include <optional>
 #include <stdexcept>
 #include <vector>
 
-#include "absl/status/status.h"
-#include "absl/status/statusor.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
 #include "absl/strings/string_view.h"
 #include "absl/strings/strip.h"
 #include "absl/types/span.h"
+#include "tools/model/read/document.h"
 
 namespace headroom {
 namespace {
@@ -61,21 +58,28 @@ enum Opcode : uint8_t {
   kFrame = 0x95,
 };
 
-// A record has a dozen fields, so a look-up need not search further than this.
-constexpr size_t kMaxFields = 64;
+using Id = Document::Id;
+using Type = Document::Type;
 
-}  // namespace
+// Far above real snapshots, which batch 1,000 items.
+constexpr size_t kMaxStack = 1'000'000;
 
-class Pickle::Parser {
+class Parser {
  public:
-  explicit Parser(Pickle& pickle) : pickle_(pickle), rest_(pickle.bytes_) {}
+  Parser(absl::string_view bytes, Document& document)
+      : document_(document), size_(bytes.size()), rest_(bytes) {}
 
   Id Run() {
-    for (uint8_t opcode; (opcode = Read<uint8_t>()) != kStop;) Execute(opcode);
+    for (uint8_t opcode; (opcode = Read<uint8_t>()) != kStop;) {
+      Execute(opcode);
+      // Data takes several bytes a value; only a bomb packs them tighter.
+      Require(document_.size() < kMaxStack + offset() / 3,
+              "it is over the limit of one value in three bytes");
+    }
     return Top();
   }
 
-  size_t offset() const { return pickle_.bytes_.size() - rest_.size(); }
+  size_t offset() const { return size_ - rest_.size(); }
 
  private:
   void Execute(uint8_t opcode) {
@@ -86,15 +90,15 @@ class Pickle::Parser {
         Take(8);
         return;
       case kMark:
-        Require(marks_.size() < kMaxNesting,
+        Require(marks_.size() < Document::kMaxNesting,
                 "it nests over the limit of 100 deep");
         return marks_.push_back(stack_.size());
 
       case kNoneValue:
-        return Push(kNone);
+        return Push(Document::kNone);
       case kBinFloat:
         Take(8);
-        return Push(kNone);
+        return Push(Document::kNone);
       case kNewTrue:
         return PushCount(1);
       case kNewFalse:
@@ -119,11 +123,11 @@ class Pickle::Parser {
         return PushText(Read<uint64_t>());
 
       case kEmptyDict:
-        return Push(Add({.type = Type::kDictionary}));
+        return Push(document_.AddContainer(Type::kDictionary));
       case kEmptyList:
       case kEmptyTuple:
       case kEmptySet:
-        return Push(Add({.type = Type::kList}));
+        return Push(document_.AddContainer(Type::kList));
       case kTuple1:
       case kTuple2:
       case kTuple3:
@@ -177,37 +181,25 @@ class Pickle::Parser {
     return value;
   }
 
-  Id Add(Value value) {
-    // Data takes several bytes a value; only a bomb packs them tighter.
-    Require(pickle_.values_.size() < kMaxStack + offset() / 3,
-            "it is over the limit of one value in three bytes");
-    pickle_.values_.push_back(value);
-    return pickle_.values_.size() - 1;
-  }
-
   void Push(Id id) {
     Require(stack_.size() < kMaxStack,
             "it stacks over the limit of 1,000,000 values");
     stack_.push_back(id);
   }
-  void PushCount(uint64_t count) {
-    Push(Add({.data = count, .type = Type::kCount}));
-  }
+  void PushCount(uint64_t count) { Push(document_.AddCount(count)); }
 
   // Negative and huge numbers are never sizes or addresses.
   void PushSigned(absl::string_view digits) {
     const bool negative = !digits.empty() && (digits.back() & 0x80) != 0;
     absl::ConsumeSuffix(&digits, absl::string_view("\0", 1));
-    if (negative || digits.size() > sizeof(uint64_t)) return Push(kNone);
+    if (negative || digits.size() > sizeof(uint64_t))
+      return Push(Document::kNone);
     uint64_t count = 0;
     std::memcpy(&count, digits.data(), digits.size());
     PushCount(count);
   }
 
-  void PushText(uint64_t length) {
-    const size_t start = offset();
-    Push(Add({start, static_cast<uint32_t>(Take(length).size()), Type::kText}));
-  }
+  void PushText(uint64_t length) { Push(document_.AddText(Take(length))); }
 
   // These two return where some values at the top of the stack begin.
   size_t Last(size_t count) const {
@@ -224,44 +216,26 @@ class Pickle::Parser {
   Id Top() const { return stack_[Last(1)]; }
 
   void MakeTuple(size_t first) {
-    const Id tuple = Add({.type = Type::kList});
-    MoveItems(first, pickle_.values_[tuple]);
+    const Id tuple = document_.AddContainer(Type::kList);
+    MoveItems(first, tuple);
     Push(tuple);
   }
 
   void Extend(size_t first, Type type) {
-    Require(first > 0 && pickle_.values_[stack_[first - 1]].type == type,
+    Require(first > 0 && document_.TypeOf(stack_[first - 1]) == type,
             "items are added to a value of the wrong type");
-    MoveItems(first, pickle_.values_[stack_[first - 1]]);
+    MoveItems(first, stack_[first - 1]);
   }
 
-  // Most containers are filled at once and take no more room than they need.
-  // One that grows again moves, and doubles to keep the copying linear.
-  void MoveItems(size_t first, Value& container) {
-    std::vector<Id>& items = pickle_.items_;
-    const uint32_t size = container.size + (stack_.size() - first);
-    const uint32_t room = container.has_spare_room
-                              ? std::bit_ceil(container.size)
-                              : container.size;
-    if (size > room) {
-      container.has_spare_room = container.size > 0;
-      const size_t moved = items.size();
-      items.resize(moved +
-                   (container.has_spare_room ? std::bit_ceil(size) : size));
-      std::copy_n(items.begin() + container.data, container.size,
-                  items.begin() + moved);
-      container.data = moved;
-    }
-    std::copy(stack_.begin() + first, stack_.end(),
-              items.begin() + container.data + container.size);
-    container.size = size;
+  void MoveItems(size_t first, Id container) {
+    document_.Append(container, absl::MakeConstSpan(stack_).subspan(first));
     stack_.resize(first);
   }
 
   // Python numbers its memo in order, from 0 or 1.
   void Remember(size_t index) {
     Require(index <= memo_.size() + 1, "its memo is out of order");
-    while (index >= memo_.size()) memo_.push_back(kNone);
+    while (index >= memo_.size()) memo_.push_back(Document::kNone);
     memo_[index] = Top();
   }
   void Recall(size_t index) {
@@ -269,55 +243,27 @@ class Pickle::Parser {
     Push(memo_[index]);
   }
 
-  Pickle& pickle_;
+  Document& document_;
+  size_t size_;
   absl::string_view rest_;
   std::vector<Id> stack_;
   std::vector<size_t> marks_;
   std::vector<Id> memo_;
 };
 
-absl::StatusOr<Pickle> Pickle::Parse(absl::string_view bytes) {
-  Pickle pickle;
-  pickle.bytes_ = bytes;
-  // Pages that stay untouched cost nothing, and growing would copy the rest.
-  pickle.values_.reserve(bytes.size() / 8);
-  pickle.items_.reserve(bytes.size() / 2);
-  Parser parser(pickle);
+}  // namespace
+
+Document ParsePickle(absl::string_view bytes) {
+  Document document;
+  document.ReserveFor(bytes.size());
+  Parser parser(bytes, document);
   try {
-    pickle.root_ = parser.Run();
+    document.set_root(parser.Run());
   } catch (const std::invalid_argument& error) {
-    return absl::InvalidArgumentError(absl::StrCat(
+    throw std::invalid_argument(absl::StrCat(
         "not a readable pickle at byte ", parser.offset(), ": ", error.what()));
   }
-  return pickle;
-}
-
-std::optional<uint64_t> Pickle::Count(Id id) const {
-  if (values_[id].type != Type::kCount) return std::nullopt;
-  return values_[id].data;
-}
-
-absl::string_view Pickle::Text(Id id) const {
-  if (values_[id].type != Type::kText) return "";
-  return bytes_.substr(values_[id].data, values_[id].size);
-}
-
-absl::Span<const Pickle::Id> Pickle::Contents(Id id, Type type) const {
-  if (values_[id].type != type) return {};
-  return {items_.data() + values_[id].data, values_[id].size};
-}
-
-absl::Span<const Pickle::Id> Pickle::Items(Id id) const {
-  return Contents(id, Type::kList);
-}
-
-Pickle::Id Pickle::Get(Id dictionary, absl::string_view key) const {
-  const absl::Span<const Id> fields =
-      Contents(dictionary, Type::kDictionary).subspan(0, 2 * kMaxFields);
-  for (size_t i = 0; i + 1 < fields.size(); i += 2) {
-    if (Text(fields[i]) == key) return fields[i + 1];
-  }
-  return kNone;
+  return document;
 }
 
 }  // namespace headroom

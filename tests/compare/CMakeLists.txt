@@ -1,0 +1,2 @@
+headroom_add_test(compare_test SOURCES replay_test.cc)
+add_dependencies(compare_test headroom_command)
