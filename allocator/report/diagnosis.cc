@@ -1,5 +1,6 @@
 #include "headroom/diagnosis.h"
 
+#include <algorithm>
 #include <array>
 #include <cstdint>
 #include <optional>
@@ -9,6 +10,7 @@
 #include "absl/strings/str_cat.h"
 #include "allocator/base/range.h"
 #include "allocator/report/arithmetic.h"
+#include "headroom/bytes.h"
 
 namespace headroom {
 namespace {
@@ -17,6 +19,15 @@ constexpr std::array kCauseNames = {
     "not_oom",       "request_too_large", "capped",       "held_by_others",
     "fragmentation", "exhausted",         "undetermined", "pending_work",
     "graphs",        "part_used_pages",   "injected",     "refused_with_room"};
+
+// How far a sum of figures near `bytes` can be from the truth: logs print three
+// digits, and allocators and drivers round a request up.
+uint64_t Leeway(uint64_t bytes) { return bytes / 100 + 64 * kMiB; }
+
+bool DeviceHadRoom(const MemoryFigures& f, uint64_t requested) {
+  // Under a budget, the device's free memory is not the allocator's to take.
+  return !f.budget && f.device_free > Sum(requested, Leeway(requested));
+}
 
 std::optional<Diagnosis> DiagnoseSize(const MemoryFigures& f,
                                       uint64_t requested) {
@@ -44,11 +55,16 @@ std::optional<Diagnosis> DiagnoseCap(const MemoryFigures& f,
                      requested - *f.room_under_cap};
   }
   const uint64_t reserved = f.reserved.value_or(f.in_use.value_or(0));
-  if (!f.cap || Sum(reserved, requested) <= *f.cap) return std::nullopt;
+  if (!f.cap) return std::nullopt;
+  const uint64_t needed = Sum(reserved, requested);
+  const bool within_rounding =
+      Sum(needed, Leeway(*f.cap)) > *f.cap && DeviceHadRoom(f, requested);
+  if (needed <= *f.cap && !within_rounding) return std::nullopt;
   Diagnosis capped = {
       Cause::kCapped,
-      Sizes("$0 requested + $1 held exceeds the configured limit of $2",
-            requested, reserved, *f.cap),
+      absl::StrCat(Sizes("$0 requested + $1 held ", requested, reserved),
+                   needed > *f.cap ? "exceeds" : "reaches",
+                   Sizes(" the configured limit of $0", *f.cap)),
       std::nullopt};
   if (f.in_use) {
     capped.shortfall = ExcessOver(Sum(*f.in_use, requested), *f.cap);
@@ -59,8 +75,21 @@ std::optional<Diagnosis> DiagnoseCap(const MemoryFigures& f,
 // The most that the allocator could have held.
 std::optional<uint64_t> Reachable(const MemoryFigures& f) {
   if (f.budget) return f.budget;
-  if (f.reserved && f.device_free) return Sum(*f.reserved, *f.device_free);
-  return std::nullopt;
+  if (!f.reserved || !f.device_free) return std::nullopt;
+  return std::min(Sum(*f.reserved, *f.device_free),
+                  f.capacity.value_or(UINT64_MAX));
+}
+
+// The Windows driver goes on allocating in system RAM once the device is full.
+std::optional<Diagnosis> DiagnoseSpill(const MemoryFigures& f,
+                                       uint64_t requested) {
+  if (!f.capacity || !f.reserved || f.in_use <= f.capacity) return std::nullopt;
+  return Diagnosis{Cause::kExhausted,
+                   Sizes("$0 requested with $1 in use on a $2 device: the "
+                         "driver had already spilled $3 into system RAM",
+                         requested, *f.in_use, *f.capacity,
+                         *f.in_use - *f.capacity),
+                   Sum(*f.in_use, requested) - *f.capacity};
 }
 
 std::optional<Diagnosis> DiagnoseOthers(const MemoryFigures& f,
@@ -116,6 +145,10 @@ Diagnosis Diagnose(const MemoryFigures& figures) {
   if (auto too_large = DiagnoseSize(figures, requested)) return *too_large;
   if (figures.unusable) return DiagnosePool(figures);
   if (auto capped = DiagnoseCap(figures, requested)) return *capped;
+  if (auto spilled = DiagnoseSpill(figures, requested)) return *spilled;
+  if (DeviceHadRoom(figures, requested)) {
+    return RefusedWithRoom(requested, *figures.device_free);
+  }
   if (auto others = DiagnoseOthers(figures, requested)) return *others;
   return DiagnoseFreeBytes(figures, requested);
 }

@@ -2,6 +2,7 @@
 
 build_packages=(
   g++ cmake ninja-build pkg-config libabsl-dev nlohmann-json3-dev libcli11-dev
+  libtomlplusplus-dev libmuparser-dev
   libre2-dev libopenblas-dev libeigen3-dev zlib1g-dev rapidjson-dev)
 test_packages=(
   libgtest-dev libgmock-dev libbenchmark-dev libopenmpi-dev openmpi-bin

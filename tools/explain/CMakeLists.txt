@@ -1,9 +1,11 @@
 find_package(PkgConfig REQUIRED)
 pkg_check_modules(RE2 REQUIRED IMPORTED_TARGET GLOBAL re2)
+pkg_check_modules(PLAYBOOK REQUIRED IMPORTED_TARGET GLOBAL tomlplusplus muparser)
 
-# The page's files become one string literal, so that the command needs none.
-function(headroom_read_page variable)
-  list(TRANSFORM ARGN PREPEND page/ OUTPUT_VARIABLE paths)
+# The page and the playbook become string literals, so that the command needs no
+# files.
+function(headroom_read variable folder)
+  list(TRANSFORM ARGN PREPEND ${folder}/ OUTPUT_VARIABLE paths)
   set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${paths})
   set(joined "")
   foreach(path IN LISTS paths)
@@ -12,12 +14,14 @@ function(headroom_read_page variable)
   endforeach()
   set(${variable} "${joined}" PARENT_SCOPE)
 endfunction()
-headroom_read_page(style page.css)
-headroom_read_page(script elements.js zoom_view.js address_map.js timeline.js
-                   page.js)
-headroom_read_page(html page.html)
+headroom_read(style page page.css)
+headroom_read(script page elements.js zoom_view.js address_map.js timeline.js
+              page.js)
+headroom_read(html page page.html)
 string(CONFIGURE "${html}" html @ONLY)
 file(CONFIGURE OUTPUT page.html.inc CONTENT [[R"html(@html@)html"]] @ONLY)
+headroom_read(toml playbook playbook.toml)
+file(CONFIGURE OUTPUT playbook.toml.inc CONTENT [[R"toml(@toml@)toml"]] @ONLY)
 
 add_library(headroom_explain STATIC
   advice.cc
@@ -25,6 +29,7 @@ add_library(headroom_explain STATIC
   diff.cc
   explanation.cc
   headroom_dump.cc
+  incident.cc
   json.cc
   load.cc
   log/background.cc
@@ -42,14 +47,17 @@ add_library(headroom_explain STATIC
   log/xla.cc
   look_alikes.cc
   page/page.cc
+  playbook/consult.cc
+  playbook/formula.cc
+  playbook/playbook.cc
+  playbook/recognize.cc
   recorded_incident.cc
-  remedies.cc
   size_names.cc
   text.cc)
 target_include_directories(headroom_explain PRIVATE ${CMAKE_CURRENT_BINARY_DIR})
 target_link_libraries(headroom_explain
   PUBLIC headroom_model absl::btree
-  PRIVATE PkgConfig::RE2 nlohmann_json::nlohmann_json)
+  PRIVATE PkgConfig::RE2 PkgConfig::PLAYBOOK nlohmann_json::nlohmann_json)
 
 target_sources(headroom_command PRIVATE explain_command.cc)
 target_link_libraries(headroom_command PRIVATE headroom_explain)

@@ -14,7 +14,7 @@
 #include "headroom/diagnosis.h"
 #include "tools/explain/explanation.h"
 #include "tools/explain/incident.h"
-#include "tools/explain/remedies.h"
+#include "tools/explain/playbook/consult.h"
 
 namespace headroom {
 namespace {
@@ -23,6 +23,10 @@ using Advice = std::vector<std::string>;
 
 void Add(std::string step, Advice& advice) {
   if (!step.empty()) advice.push_back(std::move(step));
+}
+
+void Add(const Advice& steps, Advice& advice) {
+  advice.insert(advice.end(), steps.begin(), steps.end());
 }
 
 std::string SmallerBatch(const Explanation& explanation) {
@@ -81,75 +85,73 @@ std::string SplitRequest(const Incident& incident) {
       "unintended broadcast.");
 }
 
-std::string RaiseLimit(const Incident& incident) {
-  const MemoryFigures& figures = incident.figures;
-  const std::optional<uint64_t> held =
-      incident.framework == Framework::kHeadroom ? figures.in_use
-                                                 : figures.reserved;
-  const std::string target =
-      held && figures.requested
-          ? absl::StrCat(" to at least ",
-                         FormatBytes(*held + *figures.requested))
-          : "";
-  return absl::StrCat("Raise the limit", target,
-                      ", if the GPU has room: it is set by ",
-                      RemediesFor(incident).limit_setting, ".");
+// A device that reports room and refuses is short of something else.
+Advice LookOutsideTheGpu(const Incident& incident) {
+  const bool windows = incident.facts.contains("windows");
+  return {absl::StrCat(
+              "The GPU had room, so check the machine's RAM. ",
+              windows ? "Windows" : "On Windows or WSL, the system",
+              " backs GPU memory with RAM and the page file: close other "
+              "programs, or enlarge the page file."),
+          "Otherwise look for a limit on the process, such as `ulimit -v` or a "
+          "memory fraction, or for another process that has since let go."};
 }
 
-// TensorFlow's limit is what it found free, unless its user lowered it.
-std::string QuestionBudget(const Incident& incident) {
-  if (!incident.figures.budget || incident.framework != Framework::kTensorFlow)
-    return "";
-  return absl::StrCat(
-      "If the GPU has much more than ", FormatBytes(*incident.figures.budget),
-      ", another process held the rest when this one started (see "
-      "`nvidia-smi`), or a memory limit is set.");
-}
-
-Advice ForHealthyDump(const Remedies& remedies) {
-  return {
+Advice ForHealthyDump(const Incident& incident) {
+  Advice advice = {
       "To see what grows, take a second dump later and run "
-      "`headroom explain FIRST --diff SECOND`.",
-      absl::StrCat(
-          "If the program did run out of memory, this dump missed it. ",
-          remedies.get_figures)};
+      "`headroom explain FIRST --diff SECOND`."};
+  for (const std::string& step : Remedies(incident, "get_figures")) {
+    advice.push_back(absl::StrCat(
+        "If the program did run out of memory, this dump missed it. ", step));
+  }
+  return advice;
 }
 
 }  // namespace
 
 std::vector<std::string> Advise(const Explanation& explanation) {
   const Incident& incident = explanation.incident;
-  const Remedies remedies = RemediesFor(incident);
+  const auto remedies = [&](const char* kind) {
+    return Remedies(incident, kind);
+  };
   Advice advice;
   const auto add = [&](auto... steps) { (Add(std::move(steps), advice), ...); };
+  // A tool that says what it was allocating has a better way than the usual.
+  const Advice targeted = remedies("targeted");
+  const auto add_targeted_or = [&](auto... usual) {
+    targeted.empty() ? add(usual...) : add(targeted);
+  };
   switch (explanation.diagnosis.cause) {
     case Cause::kNotOom:
-      return ForHealthyDump(remedies);
+      return ForHealthyDump(incident);
     case Cause::kRequestTooLarge:
-      add(SmallerBatch(explanation), SplitRequest(incident),
-          QuestionBudget(incident));
+      add_targeted_or(SmallerBatch(explanation), SplitRequest(incident),
+                      remedies("question_limit"));
       break;
     case Cause::kCapped:
-      add(RaiseLimit(incident), FreeShortfall(explanation), remedies.use_less);
+      add(remedies("raise_limit"));
+      add_targeted_or(FreeShortfall(explanation), remedies("use_less"));
       break;
     case Cause::kHeldByOthers:
       add("Run `nvidia-smi` to see what else holds the GPU. Stop it, or pick "
-          "another GPU "
-          "with `CUDA_VISIBLE_DEVICES`. It can also be another library in this "
-          "process.",
-          remedies.share, FreeShortfall(explanation));
+          "another GPU with `CUDA_VISIBLE_DEVICES`. It can also be another "
+          "library in this process.");
+      add_targeted_or(remedies("share"), FreeShortfall(explanation));
       break;
     case Cause::kFragmentation:
-      add(remedies.defragment, SmallerBatch(explanation),
+      add(targeted, remedies("defragment"), SmallerBatch(explanation),
           FreeBlockers(explanation));
-      if (advice.size() < 2) add(remedies.use_less);
+      if (advice.size() < 2 && targeted.empty()) add(remedies("use_less"));
       break;
     case Cause::kExhausted:
-      add(SmallerBatch(explanation), FreeShortfall(explanation),
-          remedies.use_less, remedies.take_more);
+      add_targeted_or(SmallerBatch(explanation), FreeShortfall(explanation),
+                      remedies("use_less"));
+      add(remedies("take_more"));
       break;
     case Cause::kUndetermined:
-      add(remedies.get_figures, SmallerBatch(explanation), remedies.use_less);
+      add_targeted_or(remedies("get_figures"), SmallerBatch(explanation),
+                      remedies("use_less"));
       break;
     case Cause::kPendingWork:
       add("Let the streams catch up before this request, or keep "
@@ -168,8 +170,7 @@ std::vector<std::string> Advise(const Explanation& explanation) {
           "pages.");
       break;
     case Cause::kRefusedWithRoom:
-      add("Leave the driver some room: not all that it reports as free can be "
-          "allocated.");
+      add(LookOutsideTheGpu(incident));
       break;
     case Cause::kInjected:
       add("Remove `fail_nth` from the options, or the call to "

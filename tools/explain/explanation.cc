@@ -15,6 +15,7 @@
 #include "tools/explain/advice.h"
 #include "tools/explain/incident.h"
 #include "tools/explain/look_alikes.h"
+#include "tools/explain/playbook/consult.h"
 
 namespace headroom {
 namespace {
@@ -81,6 +82,7 @@ std::optional<uint64_t> BatchThatFits(const Incident& incident) {
 }  // namespace
 
 Explanation Explain(Incident incident) {
+  incident.look_alike = LookAlikeFor(incident);
   Explanation explanation = {.incident = std::move(incident)};
   const Incident& facts = explanation.incident;
   explanation.owners = OwnersOf(facts);
@@ -88,12 +90,13 @@ Explanation Explain(Incident incident) {
     const LookAlikeText& text = Describe(*facts.look_alike);
     explanation.diagnosis = {Cause::kNotOom, text.meaning};
     explanation.headline = text.headline;
-    explanation.advice = {text.remedy};
+    explanation.advice = Remedies(facts, text.name);
+    if (explanation.advice.empty()) explanation.advice = {text.remedy};
     return explanation;
   }
 
   explanation.diagnosis = facts.failed
-                              ? facts.stated.value_or(Diagnose(facts.figures))
+                              ? facts.stated.value_or(Refine(facts, Diagnose(facts.figures)))
                               : DescribeHealthy(facts.figures);
   explanation.headline = Headline(explanation.diagnosis.cause);
   // Where pages can be remapped, no block is ever in the way.

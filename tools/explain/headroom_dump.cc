@@ -16,7 +16,7 @@ namespace headroom {
 Incident HeadroomIncident(Snapshot snapshot) {
   Incident incident = {
       .format = {"headroom_dump", "Headroom dump"},
-      .framework = Framework::kHeadroom,
+      .framework = kHeadroom,
       .failed = snapshot.failure.has_value(),
       .figures = {.cap = snapshot.statistics.limit_bytes,
                   .reserved = snapshot.statistics.reserved_bytes,

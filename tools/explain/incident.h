@@ -4,11 +4,12 @@
 #ifndef HEADROOM_TOOLS_EXPLAIN_INCIDENT_H_
 #define HEADROOM_TOOLS_EXPLAIN_INCIDENT_H_
 
-#include <bitset>
-#include <cstddef>
 #include <cstdint>
+#include <map>
 #include <optional>
+#include <set>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "headroom/diagnosis.h"
@@ -18,17 +19,15 @@
 
 namespace headroom {
 
-// Whose remedies apply.
-enum class Framework {
-  kPlainCuda,
-  kHeadroom,
-  kTensorFlow,
-  kJax,
-  kPyTorch,
-  kRmm,
-  kCuPy,
-  kOnnxRuntime,
-};
+// The allocators whose messages have readers, by their ids in the playbook.
+inline constexpr std::string_view kPlainCuda = "cuda";
+inline constexpr std::string_view kHeadroom = "headroom";
+inline constexpr std::string_view kTensorFlow = "tensorflow";
+inline constexpr std::string_view kJax = "jax";
+inline constexpr std::string_view kPyTorch = "pytorch";
+inline constexpr std::string_view kRmm = "rmm";
+inline constexpr std::string_view kCuPy = "cupy";
+inline constexpr std::string_view kOnnxRuntime = "onnxruntime";
 
 // Errors that get mistaken for a GPU running out of memory.
 enum class LookAlike {
@@ -42,33 +41,17 @@ enum class LookAlike {
   kOtherError,
 };
 
-// Remedies that the input can show to be on already, or of no effect.
-enum class Setting {
-  kExpandableSegments,
-  kMaxSplitSize,
-  kAsyncAllocator,
-  kMemoryGrowth,
-  kNoPreallocation,
-  kPlatformAllocator,
-  kMemoryFraction,
-  kExactArenaGrowth,
-  kCount,
-};
-
-class Settings {
- public:
-  void Add(Setting setting) { on_.set(static_cast<size_t>(setting)); }
-  void Add(Settings others) { on_ |= others.on_; }
-  bool Has(Setting setting) const { return on_[static_cast<size_t>(setting)]; }
-
- private:
-  std::bitset<static_cast<size_t>(Setting::kCount)> on_;
-};
+// What the input shows, by the playbook's names for it: the tools involved, the
+// phase, the settings that are on.
+using Facts = std::set<std::string>;
+using Numbers = std::map<std::string, double>;
 
 struct Format {
-  const char* name = "";  // For --json.
-  const char* title = "";
+  std::string_view name;  // For --json.
+  std::string_view title;
 };
+
+inline constexpr Format kCudaFormat = {"cuda", "GPU allocation failure"};
 
 struct Incident {
   // The limit that the allocator worked under.
@@ -77,15 +60,19 @@ struct Incident {
     return figures.budget ? figures.budget : figures.capacity;
   }
 
+  // The figures and the other numbers together, by the playbook's names.
+  Numbers AllNumbers() const;
+  void SetNumber(const std::string& name, uint64_t value);
+
   Format format;
-  Framework framework = Framework::kPlainCuda;
+  std::string_view framework = kPlainCuda;
   bool failed = true;  // False for a dump of a healthy allocator.
   std::optional<LookAlike> look_alike;
   MemoryFigures figures;
   // Headroom's verdict at the time, when it had figures that its text lacks.
   std::optional<Diagnosis> stated;
-  Settings settings;
-  bool old_pytorch = false;  // Before 2.1, which brought expandable segments.
+  Facts facts;
+  Numbers other_numbers;  // A tool's own, such as its context length.
 
   std::string requester;        // The operation or the tag.
   std::vector<uint64_t> shape;  // Of the tensor that was refused.

@@ -1,14 +1,17 @@
 #include "tools/explain/look_alikes.h"
 
 #include <cstddef>
+#include <iterator>
+#include <optional>
+#include <string_view>
 
 #include "tools/explain/incident.h"
 
 namespace headroom {
+namespace {
 
-const LookAlikeText& Describe(LookAlike look_alike) {
-  // In the order of the enumeration.
-  static constexpr LookAlikeText kTexts[] = {
+// In the order of the enumeration.
+constexpr LookAlikeText kTexts[] = {
       {"int32_limit", "A tensor is over a kernel's int32 limit",
        "the kernel counts elements in 32 bits, so more memory would not help",
        "Keep each tensor within 2,147,483,647 elements: use a smaller batch, "
@@ -36,17 +39,27 @@ const LookAlikeText& Describe(LookAlike look_alike) {
        "Check `nvidia-smi`. If the GPU is full, leave these libraries room: in "
        "TensorFlow, set `TF_FORCE_GPU_ALLOW_GROWTH=true`. If not, check that "
        "their versions match CUDA's."},
-      {"warning_only", "These are warnings, not failures",
-       "optional scratch space was refused, and the program carried on without "
-       "it",
-       "Nothing needs fixing, but memory is tight. A smaller batch may let "
-       "faster algorithms run."},
+      {"warning_only", "The program recovered: these are warnings, not failures",
+       "an allocation was refused, and the program carried on another way",
+       "Nothing needs fixing, but memory is tight. With more of it free, the "
+       "program may take a faster way."},
       {"other_error", "This message reports no failed allocation",
        "it is some other error or warning",
        "Start from the first error in the log. If you expected an allocation "
        "failure, include the lines before this one."},
   };
+
+}  // namespace
+
+const LookAlikeText& Describe(LookAlike look_alike) {
   return kTexts[static_cast<size_t>(look_alike)];
+}
+
+std::optional<LookAlike> LookAlikeNamed(std::string_view name) {
+  for (size_t i = 0; i < std::size(kTexts); ++i) {
+    if (name == kTexts[i].name) return static_cast<LookAlike>(i);
+  }
+  return std::nullopt;
 }
 
 }  // namespace headroom

@@ -3,6 +3,9 @@
 #ifndef HEADROOM_TOOLS_EXPLAIN_LOOK_ALIKES_H_
 #define HEADROOM_TOOLS_EXPLAIN_LOOK_ALIKES_H_
 
+#include <optional>
+#include <string_view>
+
 #include "tools/explain/incident.h"
 
 namespace headroom {
@@ -15,6 +18,7 @@ struct LookAlikeText {
 };
 
 const LookAlikeText& Describe(LookAlike look_alike);
+std::optional<LookAlike> LookAlikeNamed(std::string_view name);
 
 }  // namespace headroom
 

@@ -33,12 +33,12 @@ std::vector<OwnerUsage> OwnersAt(const Recording& recording, Moment moment) {
 
 void AddTorchSettings(const Recording::TorchSettings& torch,
                       Incident& incident) {
-  incident.framework = Framework::kPyTorch;
-  incident.old_pytorch = torch.before_expandable_segments;
+  incident.framework = kPyTorch;
+  if (torch.before_expandable_segments) incident.facts.insert("old_pytorch");
   if (torch.expandable_segments) {
-    incident.settings.Add(Setting::kExpandableSegments);
+    incident.facts.insert("expandable_segments");
   }
-  if (torch.max_split_size) incident.settings.Add(Setting::kMaxSplitSize);
+  if (torch.max_split_size) incident.facts.insert("max_split_size");
 }
 
 }  // namespace

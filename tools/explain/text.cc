@@ -77,7 +77,7 @@ void AppendFigures(const Incident& incident, std::string* out) {
     absl::StrAppendFormat(&names, "  %*s", width, name);
     absl::StrAppendFormat(&values, "  %*s", width, value);
   }
-  absl::StrAppend(out, "\n", incident.format.title);
+  absl::StrAppendFormat(out, "\n%s", incident.format.title);
   if (!incident.requester.empty()) {
     absl::StrAppend(out, ", at ", ShortName(incident.requester, 44));
   }

@@ -1,10 +1,8 @@
 #include "tools/explain/log/background.h"
 
-#include <array>
 #include <cstddef>
 #include <optional>
 #include <string>
-#include <utility>
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
@@ -14,6 +12,7 @@
 #include "tools/explain/incident.h"
 #include "tools/explain/log/log_text.h"
 #include "tools/explain/log/phrase.h"
+#include "tools/explain/playbook/playbook.h"
 
 namespace headroom {
 namespace {
@@ -28,32 +27,21 @@ constexpr char kRefusal[] =
     R"((?:[:\s]+(?:RESOURCE_EXHAUSTED|CUDA_ERROR_OUT_OF_MEMORY|out of memory))*)";
 constexpr char kDevice[] = "total memory: {size} free memory: {size}";
 
-constexpr std::array<std::pair<Setting, const char*>, 8> kSettings = {{
-    {Setting::kExpandableSegments,
-     "expandable_segments(?:: True| not supported)"},
-    {Setting::kMaxSplitSize, R"(max_split_size_mb: \d)"},
-    {Setting::kAsyncAllocator,
-     R"(backend: cudaMallocAsync|TF_GPU_ALLOCATOR[\s=:'"\]]+cuda_malloc_async|Using CUDA malloc Async)"},
-    {Setting::kMemoryGrowth,
-     R"(ALLOW_GROWTH(?:[\s=:'"\]]+true| environment variable is set)|allow_growth[\s=:]+true)"},
-    {Setting::kNoPreallocation, R"(CLIENT_PREALLOCATE[\s=:'"\]]+false)"},
-    {Setting::kPlatformAllocator, R"(CLIENT_ALLOCATOR[\s=:'"\]]+platform)"},
-    {Setting::kMemoryFraction, R"(CLIENT_MEM_FRACTION[\s=:'"\]]+(?:0?\.9|1))"},
-    {Setting::kExactArenaGrowth,
-     R"(arena_extend_strategy[\s=:'"]+(?:1|kSameAsRequested))"},
-}};
-
 }  // namespace
 
 std::string Background::Sentences() {
   std::string all = absl::StrJoin({kHint, kRefusal, kDevice}, "|");
-  for (const auto& [setting, phrase] : kSettings)
-    absl::StrAppend(&all, "|", phrase);
+  for (const Tool& tool : Playbook()) {
+    for (const auto& [fact, phrase] : tool.anywhere) {
+      absl::StrAppend(&all, "|", phrase);
+    }
+  }
   return all;
 }
 
 bool Background::Notice(const LogText& log) {
   const absl::string_view text = log.After(400);
+  if (!any_.Begins(text)) return false;
   if (Phrase(kHint).Begins(text)) return true;
   if (Phrase(kRefusal).Begins(text)) {
     if (!first_refusal_) first_refusal_ = FindBytes(text, kRefusal);
@@ -66,16 +54,16 @@ bool Background::Notice(const LogText& log) {
         {device.Number(1).value_or(0), device.Number(2).value_or(0)});
     return true;
   }
-  for (const auto& [setting, phrase] : kSettings) {
-    if (!Phrase(phrase).Begins(text)) continue;
-    settings_.Add(setting);
-    return true;
+  for (const Tool& tool : Playbook()) {
+    for (const auto& [fact, phrase] : tool.anywhere) {
+      if (Phrase(phrase.c_str()).Begins(text)) facts_.insert(fact);
+    }
   }
-  return false;
+  return true;
 }
 
 void Background::AddTo(Incident& incident) const {
-  incident.settings.Add(settings_);
+  incident.facts.insert(facts_.begin(), facts_.end());
   if (incident.figures.budget) AddDevice(incident.figures);
 }
 
@@ -99,7 +87,7 @@ std::optional<Incident> Background::DriverRefusal() const {
   if (!first_refusal_) return std::nullopt;
   return Incident{
       .format = {"cuda", "TensorFlow or XLA driver log"},
-      .framework = Framework::kTensorFlow,
+      .framework = kTensorFlow,
       .figures = {.requested = first_refusal_},
       .notes = {"The driver refused to grow the pool. The allocator then asks "
                 "for less, so the program may have carried on."}};

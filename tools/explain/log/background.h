@@ -11,6 +11,7 @@
 #include "headroom/diagnosis.h"
 #include "tools/explain/incident.h"
 #include "tools/explain/log/log_text.h"
+#include "tools/explain/log/phrase.h"
 
 namespace headroom {
 
@@ -35,7 +36,8 @@ class Background {
 
   void AddDevice(MemoryFigures& figures) const;
 
-  Settings settings_;
+  Phrase any_ = Sentences().c_str();
+  Facts facts_;
   std::vector<Device> devices_;
   std::optional<uint64_t> first_refusal_;
 };

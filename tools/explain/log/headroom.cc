@@ -55,7 +55,7 @@ void AddLargestOwners(absl::string_view message, Incident& incident) {
 }  // namespace
 
 Incident ReadHeadroomFailure(LogText& log) {
-  Incident incident = {.format = kFormat, .framework = Framework::kHeadroom};
+  Incident incident = {.format = kFormat, .framework = kHeadroom};
   absl::string_view message = log.After(6000);
   const std::string cause = FindText(message, R"(\(([\w\n]+)\))");
   Phrase(R"(\): )").Consume(message);
@@ -90,7 +90,7 @@ Incident ReadHeadroomFailure(LogText& log) {
 
 Incident ReadHeadroomDump(LogText& log) {
   Incident incident = {
-      .format = kFormat, .framework = Framework::kHeadroom, .failed = false};
+      .format = kFormat, .framework = kHeadroom, .failed = false};
   AddDump(log.After(6000), incident);
   return incident;
 }

@@ -14,7 +14,7 @@ namespace headroom {
 
 Incident ReadRmmError(LogText& log) {
   Incident incident = {.format = {"rmm", "RMM error"},
-                       .framework = Framework::kRmm};
+                       .framework = kRmm};
   const absl::string_view message = log.After(500);
   MemoryFigures& figures = incident.figures;
   figures.requested =
@@ -37,7 +37,7 @@ Incident ReadRmmError(LogText& log) {
 
 Incident ReadCuPyError(LogText& log) {
   Incident incident = {.format = {"cupy", "CuPy error"},
-                       .framework = Framework::kCuPy};
+                       .framework = kCuPy};
   const absl::string_view message = Until(log.After(300), R"(\))");
   MemoryFigures& figures = incident.figures;
   figures.requested = FindBytes(message, "allocat(?:e|ing) {size}");
@@ -52,7 +52,7 @@ Incident ReadCuPyError(LogText& log) {
 
 Incident ReadOnnxRuntimeError(LogText& log) {
   Incident incident = {.format = {"onnxruntime", "ONNX Runtime error"},
-                       .framework = Framework::kOnnxRuntime};
+                       .framework = kOnnxRuntime};
   const absl::string_view message = log.After(200);
   incident.figures.requested =
       FindBytes(message, "requested (?:buffer of size|bytes of) {last}");

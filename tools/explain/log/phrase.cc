@@ -27,6 +27,7 @@ std::string ToRegex(absl::string_view source) {
   const std::string phrase = absl::StrReplaceAll(
       source,
       {{"{size}", R"((\n?\d[\d,.\n]* (?:[KMGTPE]i?B|bytes?|[BKMGT]\b)))"},
+       {"{number}", R"((\n?\d[\d,\n]*(?:\.[\d\n]+)?))"},
        {"{count}", R"((\n?\d[\d,\n]*))"},
        {"{last}", R"((\d+(?:\n\d+(?:\n|$))?))"}});
   // Syntax passes through; whatever is left is a literal or a space.
@@ -55,23 +56,21 @@ RE2::Options PhraseOptions() {
   return options;
 }
 
-template <typename T>
-T FromFirstGroup(const std::optional<Match>& match,
-                 T (Match::*read)(int) const) {
-  for (int group = 1; match && group < Match::kGroups; ++group) {
-    if (match->Has(group)) return (*match.*read)(group);
-  }
-  return {};
-}
-
 }  // namespace
+
+int Match::FirstGroup() const {
+  for (int group = 1; group < kGroups; ++group) {
+    if (Has(group)) return group;
+  }
+  return 0;
+}
 
 std::string Match::Text(int group) const {
   return absl::StrReplaceAll(groups_[group], {{"\n", ""}});
 }
 
-std::optional<uint64_t> Match::Number(int group) const {
-  std::string text(groups_[group]);
+std::optional<uint64_t> Match::Number(int group, absl::string_view bare_unit) const {
+  std::string text = absl::StrCat(groups_[group], bare_unit);
   std::erase_if(text, absl::ascii_isspace);
   // Three digits after a comma make it a separator; two, a decimal point.
   const size_t unit =
@@ -141,11 +140,13 @@ bool Phrase::Begins(absl::string_view text) const {
 }
 
 std::optional<uint64_t> FindBytes(absl::string_view text, Phrase phrase) {
-  return FromFirstGroup(phrase.Find(text), &Match::Number);
+  const std::optional<Match> match = phrase.Find(text);
+  return match ? match->Number(match->FirstGroup()) : std::nullopt;
 }
 
 std::string FindText(absl::string_view text, Phrase phrase) {
-  return FromFirstGroup(phrase.Find(text), &Match::Text);
+  const std::optional<Match> match = phrase.Find(text);
+  return match ? match->Text(match->FirstGroup()) : "";
 }
 
 absl::string_view Until(absl::string_view text, Phrase phrase) {

@@ -19,11 +19,14 @@ class Match {
 
   absl::string_view whole() const { return groups_[0]; }
   bool Has(int group) const { return !groups_[group].empty(); }
+  // The first that is present, or 0.
+  int FirstGroup() const;
   // The group with its lines joined again.
   std::string Text(int group) const;
   // Reads "1,600", "3.76 GiB" or "512B". Logs mean 1024 by K whether they write
   // KB or KiB. Unset if the group is absent or does not fit in 64 bits.
-  std::optional<uint64_t> Number(int group) const;
+  // `bare_unit` is for a number that has none.
+  std::optional<uint64_t> Number(int group, absl::string_view bare_unit = "") const;
 
  private:
   friend class Phrase;
@@ -33,9 +36,10 @@ class Match {
 
 // An RE2 expression that ignores case and survives line wrapping: a line may
 // break before any literal character, and a space matches any white space or
-// none. Three placeholders each make a group:
+// none. Four placeholders each make a group:
 //
 //   {size}   A number with a unit.
+//   {number} A number, perhaps with a fraction.
 //   {count}  A whole number that more of the phrase follows.
 //   {last}   A whole number that ends its sentence or its line.
 //

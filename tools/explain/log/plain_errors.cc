@@ -1,8 +1,7 @@
 // Errors in any program's words: CUDA's own, and those that only look like
 // them.
 
-#include <cstdint>
-#include <optional>
+#include <string_view>
 
 #include "absl/strings/string_view.h"
 #include "tools/explain/incident.h"
@@ -16,21 +15,22 @@ namespace {
 constexpr char kPinned[] =
     "Host_?(?:Alloc|Register|Malloc)|(?:Malloc|Alloc)Host|pinned|on host";
 
-Framework FrameworkIn(absl::string_view text) {
-  if (Mentions(text, "onnxruntime")) return Framework::kOnnxRuntime;
+std::string_view FrameworkIn(absl::string_view text) {
+  if (Mentions(text, "onnxruntime")) return kOnnxRuntime;
   if (Mentions(text, R"(torch[/\\.]|aten/|\bTHC|TORCH_USE_CUDA)"))
-    return Framework::kPyTorch;
+    return kPyTorch;
   if (Mentions(text, R"(tensorflow[/\\.]|_bfc\b|jax(?:lib)?[/\\.])"))
     return XlaHost(text);
-  return Framework::kPlainCuda;
+  return kPlainCuda;
 }
 
 }  // namespace
 
 Incident ReadLookAlike(const LogText& log, LookAlike kind) {
   Incident incident = {.format = {"error", "Error message"},
+                       .framework = FrameworkIn(log.Around(2000)),
                        .look_alike = kind};
-  if (FrameworkIn(log.Around(2000)) == Framework::kTensorFlow) {
+  if (incident.framework == kTensorFlow) {
     incident.format = {"tf_error", "TensorFlow message"};
   }
   return incident;
@@ -49,19 +49,20 @@ Incident ReadCudaError(LogText& log) {
       Mentions(log.Before(2000), R"(pin memory thread|\.pin_memory\()")) {
     return ReadLookAlike(log, LookAlike::kPinnedMemory);
   }
-  const std::optional<uint64_t> requested = FindBytes(
-      line,
-      R"((?:alloc\w*|request\w*(?: size)?|GPU memory)[\s:=(]*(?:of )?{size})"
-      R"(|\bsize[\s:=]+{last}(?:[^\w.]|$))");
-  return {.format = {"cuda", "CUDA allocation failure"},
-          .framework = FrameworkIn(log.Around(2000)),
-          .figures = {.requested = requested}};
+  return {.format = kCudaFormat, .framework = FrameworkIn(log.Around(2000))};
+}
+
+// The frames of a framework around it do not make it the framework's failure.
+Incident ReadToolError(LogText& log) {
+  Incident incident = ReadCudaError(log);
+  incident.framework = kPlainCuda;
+  return incident;
 }
 
 Incident ReadBareWords(LogText& log) {
   const bool host =
       Mentions(log.Line(),
-               R"(Kill(?:ed)? process|\b(?:heap|host|cpu|cgroup|mmap)\b)") &&
+               R"(Kill(?:ed)? process|\b(?:heap|host|cpu|cgroup|mmap|java|RAM)\b)") &&
       !Mentions(log.Line(), "cuda|pinned");
   return host ? ReadLookAlike(log, LookAlike::kHostMemory) : ReadCudaError(log);
 }

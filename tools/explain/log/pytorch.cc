@@ -33,7 +33,9 @@ std::optional<uint64_t> Sum(std::optional<uint64_t> a,
 absl::string_view OneMessage(const LogText& log) {
   const absl::string_view text = log.After(4000);
   absl::string_view rest = text;
-  Phrase("Tried to allocate|total capaci?ty").Consume(rest);
+  if (!Phrase("Tried to allocate|total capaci?ty").Consume(rest)) {
+    Phrase(".*").Consume(rest);
+  }
   rest = Until(rest, "out of memory|Tried to allocate");
   return text.substr(0, rest.end() - text.begin());
 }
@@ -79,7 +81,7 @@ void AddSummary(absl::string_view table, Incident& incident) {
 }  // namespace
 
 Incident ReadPyTorchError(LogText& log) {
-  Incident incident = {.format = kMessage, .framework = Framework::kPyTorch};
+  Incident incident = {.format = kMessage, .framework = kPyTorch};
   const absl::string_view message = OneMessage(log);
   MemoryFigures& figures = incident.figures;
   figures.requested =
@@ -96,7 +98,11 @@ Incident ReadPyTorchError(LogText& log) {
         Sum(figures.in_use,
             FindBytes(message, "{size} (?:cached|is reserved by PyTorch but)"));
   }
-  incident.old_pytorch = Mentions(message, "already allocated");
+  // The wording changed in 2.1, which brought expandable segments.
+  if (Mentions(message, "already allocated")) incident.facts.insert("old_pytorch");
+  if (figures.capacity && figures.reserved > figures.capacity) {
+    incident.facts.insert("spilled");
+  }
   AddProcesses(message, incident);
   const std::optional<uint64_t> own =
       FindBytes(message, "this process has {size}");
@@ -118,7 +124,7 @@ Incident ReadPyTorchError(LogText& log) {
 }
 
 Incident ReadPyTorchAsyncError(LogText& log) {
-  Incident incident = {.format = kMessage, .framework = Framework::kPyTorch};
+  Incident incident = {.format = kMessage, .framework = kPyTorch};
   const absl::string_view message = log.After(1000);
   MemoryFigures& figures = incident.figures;
   figures.in_use = FindBytes(message, "Currently allocated : {size}");
@@ -127,12 +133,12 @@ Incident ReadPyTorchAsyncError(LogText& log) {
   figures.device_free = FindBytes(message, R"(according to CUDA\) : {size})");
   // With no fraction set, this is 2^64, which does not read as a number.
   figures.cap = FindBytes(message, R"(memory fraction\)[^:]*: {size})");
-  incident.settings.Add(Setting::kAsyncAllocator);
+  incident.facts.insert("async_allocator");
   return incident;
 }
 
 Incident ReadPyTorchSummary(LogText& log) {
-  Incident incident = {.framework = Framework::kPyTorch};
+  Incident incident = {.framework = kPyTorch};
   const absl::string_view table = log.After(6000);
   incident.failed = FindBytes(table, "OOMs: {last}").value_or(0) > 0;
   AddSummary(table, incident);

@@ -1,21 +1,21 @@
 #include "tools/explain/log/read_log.h"
 
+#include <algorithm>
+#include <cstddef>
 #include <cstdint>
-#include <limits>
 #include <optional>
 #include <string>
 #include <utility>
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
-#include "absl/strings/str_join.h"
 #include "absl/strings/string_view.h"
-#include "headroom/out_of_memory.h"
 #include "tools/explain/incident.h"
 #include "tools/explain/log/background.h"
 #include "tools/explain/log/log_text.h"
 #include "tools/explain/log/phrase.h"
 #include "tools/explain/log/signatures.h"
+#include "tools/explain/playbook/recognize.h"
 
 namespace headroom {
 namespace {
@@ -25,70 +25,105 @@ constexpr char kAnotherFailure[] =
     R"(memory\. Tried to allocate|\(rounded to|\(allocated so far|\]\[FAILURE)"
     R"(|Out of memory \([a-z_]+\):|requested buffer of size)";
 
-std::string AnyWording(const Signature& signature) {
-  return absl::StrJoin(signature.wordings, "|");
-}
+// A program that handles a failure says so within a few lines.
+constexpr size_t kRecoveryReach = 1000;
 
 // Only a better message can change the answer, so the search leaves out the
 // rest. That keeps a log of a million repeats as quick as any other.
 Phrase WorthSeeking(Rank best) {
   std::string phrase = Background::Sentences();
   for (const Signature& signature : Signatures()) {
-    if (signature.rank > best)
-      absl::StrAppend(&phrase, "|", AnyWording(signature));
+    if (signature.rank > best) absl::StrAppend(&phrase, "|", signature.words);
   }
   if (best == Rank::kFigures) absl::StrAppend(&phrase, "|", kAnotherFailure);
   return phrase.c_str();
 }
 
-const Signature* SignatureAt(const LogText& log, Rank best) {
-  for (const Signature& signature : Signatures()) {
-    if (signature.rank > best &&
-        Phrase(AnyWording(signature).c_str()).Begins(log.After())) {
-      return &signature;
-    }
-  }
-  return nullptr;
+// If the program goes on to say that it carried on: how far ahead that ends.
+std::optional<size_t> RecoveryAhead(const LogText& log) {
+  const absl::string_view ahead = log.After(kRecoveryReach);
+  const std::optional<Match> recovery =
+      Recoveries().Locate({log.Line().data(),
+                           static_cast<size_t>(ahead.end() - log.Line().data())});
+  if (!recovery) return std::nullopt;
+  const size_t end =
+      std::max<ptrdiff_t>(recovery->whole().end() - ahead.begin(), 1);
+  return std::min(ahead.find('\n', end), ahead.size());
 }
+
+class LogReader {
+ public:
+  LogReader(std::string head, ByteSource source)
+      : log_(std::move(head), source) {}
+
+  std::optional<Incident> Read() && {
+    while (const std::optional<absl::string_view> words = log_.Seek(sought_)) {
+      const uint64_t start = log_.position();
+      log_.SkipTo(start + TakeIn(words->size()));
+    }
+    return std::move(*this).Conclude();
+  }
+
+ private:
+  // Returns how much of the log it has dealt with.
+  size_t TakeIn(size_t words) {
+    if (background_.Notice(log_)) return words;
+    if (best_ == Rank::kFigures) {
+      ++later_failures_;
+      return words;
+    }
+    const std::optional<size_t> recovery = RecoveryAhead(log_);
+    if (recovery && best_ >= Rank::kWarning) return *recovery;
+    for (const Signature& signature : Signatures()) {
+      if (signature.rank <= best_ ||
+          !Phrase(signature.words.c_str()).Begins(log_.After())) {
+        continue;
+      }
+      Adopt(signature, recovery ? Rank::kWarning : signature.rank);
+      if (recovery) incident_->look_alike = LookAlike::kWarningOnly;
+      // A better message can begin inside this one.
+      return recovery.value_or(best_ == Rank::kFigures ? words : 1);
+    }
+    return words;
+  }
+
+  void Adopt(const Signature& signature, Rank rank) {
+    excerpt_ = {absl::StrCat(log_.Before(), log_.After(4 * kRecoveryReach)),
+                log_.Before().size()};
+    incident_ = signature.read(log_);
+    best_ = rank;
+    sought_ = WorthSeeking(best_);
+  }
+
+  std::optional<Incident> Conclude() && {
+    // A refusal explains a library that cannot start, but a warning excuses it.
+    if ((best_ < Rank::kWarning || best_ == Rank::kLibraryStart) &&
+        background_.DriverRefusal()) {
+      incident_ = background_.DriverRefusal();
+    }
+    if (!incident_) return std::nullopt;
+    background_.AddTo(*incident_);
+    Recognize(excerpt_, *incident_);
+    if (later_failures_ > 0) {
+      incident_->notes.push_back(absl::StrFormat(
+          "This is the first of %d failure messages.", later_failures_ + 1));
+    }
+    return std::move(incident_);
+  }
+
+  LogText log_;
+  Background background_;
+  std::optional<Incident> incident_;
+  Excerpt excerpt_;
+  Rank best_ = Rank::kNothing;
+  Phrase sought_ = WorthSeeking(best_);
+  uint64_t later_failures_ = 0;
+};
 
 }  // namespace
 
 std::optional<Incident> ReadLog(std::string head, ByteSource source) {
-  LogText log(std::move(head), source);
-  Background background;
-  std::optional<Incident> incident;
-  Rank best = Rank::kNothing;
-  uint64_t later_failures = 0;
-
-  for (Phrase sought = WorthSeeking(best);
-       const std::optional<absl::string_view> words = log.Seek(sought);) {
-    const uint64_t start = log.position();
-    uint64_t resume = start + words->size();
-    const bool noted = background.Notice(log);
-    if (const Signature* signature = noted ? nullptr : SignatureAt(log, best)) {
-      incident = signature->read(log);
-      best = signature->rank;
-      sought = WorthSeeking(best);
-      // A better message can begin inside this one.
-      if (best != Rank::kFigures) resume = start + 1;
-    } else if (!noted && best == Rank::kFigures) {
-      ++later_failures;
-    }
-    log.SkipTo(resume);
-  }
-
-  // A refusal explains a library that cannot start, but a warning excuses it.
-  if ((best < Rank::kWarning || best == Rank::kLibraryStart) &&
-      background.DriverRefusal()) {
-    incident = background.DriverRefusal();
-  }
-  if (!incident) return std::nullopt;
-  background.AddTo(*incident);
-  if (later_failures > 0) {
-    incident->notes.push_back(absl::StrFormat(
-        "This is the first of %d failure messages.", later_failures + 1));
-  }
-  return incident;
+  return LogReader(std::move(head), source).Read();
 }
 
 }  // namespace headroom

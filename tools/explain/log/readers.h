@@ -4,6 +4,8 @@
 #ifndef HEADROOM_TOOLS_EXPLAIN_LOG_READERS_H_
 #define HEADROOM_TOOLS_EXPLAIN_LOG_READERS_H_
 
+#include <string_view>
+
 #include "absl/strings/string_view.h"
 #include "tools/explain/incident.h"
 #include "tools/explain/log/log_text.h"
@@ -20,7 +22,7 @@ Incident ReadTensorFlowError(LogText& log);
 inline constexpr Format kXlaFormat = {"xla", "JAX or XLA error"};
 Incident ReadXlaError(LogText& log);
 // Whether XLA ran under TensorFlow or on its own, which mostly means JAX.
-Framework XlaHost(absl::string_view text);
+std::string_view XlaHost(absl::string_view text);
 // Adds the buffers that XLA lists after a failure.
 void AddXlaBuffers(absl::string_view text, Incident& incident);
 
@@ -36,6 +38,7 @@ Incident ReadOnnxRuntimeError(LogText& log);
 
 // plain_errors.cc
 Incident ReadCudaError(LogText& log);
+Incident ReadToolError(LogText& log);  // One that the playbook lists.
 Incident ReadBareWords(LogText& log);
 Incident ReadLookAlike(const LogText& log, LookAlike kind);
 

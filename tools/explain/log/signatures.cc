@@ -1,12 +1,14 @@
 #include "tools/explain/log/signatures.h"
 
-#include <limits>
+#include <string>
 #include <vector>
 
-#include "headroom/out_of_memory.h"
+#include "absl/strings/str_join.h"
 #include "tools/explain/incident.h"
 #include "tools/explain/log/log_text.h"
 #include "tools/explain/log/readers.h"
+#include "tools/explain/log/phrase.h"
+#include "tools/explain/playbook/playbook.h"
 
 namespace headroom {
 namespace {
@@ -16,7 +18,25 @@ Incident Named(LogText& log) {
   return ReadLookAlike(log, kKind);
 }
 
+std::vector<std::string> FromEveryTool(std::vector<std::string> Tool::*list) {
+  std::vector<std::string> all;
+  for (const Tool& tool : Playbook()) {
+    all.insert(all.end(), (tool.*list).begin(), (tool.*list).end());
+  }
+  return all;
+}
+
 }  // namespace
+
+Signature::Signature(Rank rank, Incident (*read)(LogText&),
+                     const std::vector<std::string>& wordings)
+    : rank(rank), read(read), words(absl::StrJoin(wordings, "|")) {}
+
+Phrase Recoveries() {
+  thread_local const Phrase any =
+      absl::StrJoin(FromEveryTool(&Tool::recoveries), "|").c_str();
+  return any;
+}
 
 // NOLINTBEGIN(bugprone-suspicious-missing-comma): long wordings take two lines.
 const std::vector<Signature>& Signatures() {
@@ -72,6 +92,8 @@ const std::vector<Signature>& Signatures() {
        ReadPyTorchError,
        {"{size} total capacity;", "GPU {count} has a total capaci?ty"}},
 
+      {Rank::kTool, ReadToolError, FromEveryTool(&Tool::errors)},
+
       {Rank::kFramework,
        ReadTensorFlowError,
        {"ResourceExhaustedError", "Dst tensor is not initialized"}},
@@ -94,7 +116,7 @@ const std::vector<Signature>& Signatures() {
         R"(CUDA (?:runtime )?error[\s:(#=]*(?:code[\s:=]*)?2\b)",
         R"((?:CUDA|GPU|HIP|API) (?:runtime)? (?:error|failure|assert|call)?)"
         R"([\s:(\d)'"-]*out of memory)",
-        R"(\(2 vs\. 0\) out of memory)", "Out of memory error on GPU",
+        R"(\(2 vs\. 0\) out of memory)", "ErrorOutOfDeviceMemory",
         "(?:out of|insufficient|not enough) (?:GPU|CUDA|device|video) memory",
         "out of VRAM",
         R"((?:cudaMalloc|cudaHostAlloc|cuMemAlloc|hipMalloc)\w*)"
@@ -102,7 +124,7 @@ const std::vector<Signature>& Signatures() {
         "(?:CUDA|GPU|device|VRAM) (?:memory )?m?alloc(?:ation)? (?:fail|error)",
         "(?:fail(?:ed)? to|cannot|could not|unable to) alloc(?:ate)? "
         "(?:{size})? (?:of)? (?:memory)? (?:on)? (?:GPU|CUDA|device|pinned)",
-        "Requested amount of GPU memory", "bytes on host"}},
+        "bytes on host"}},
 
       {Rank::kLookAlike,
        Named<LookAlike::kInt32Limit>,
@@ -138,7 +160,9 @@ const std::vector<Signature>& Signatures() {
        Named<LookAlike::kWarningOnly>,
        {"indicates that this is not a failure", "with freed_by_count",
         "Garbage collection: deallocate free memory"}},
-      {Rank::kBareWords, ReadBareWords, {"out of memory"}},
+      {Rank::kBareWords, ReadBareWords, {"out of memory", "(?:insufficient|not enough) (?:free )?memory",
+        R"((?:failed to|unable to|could not|cannot) allocate \d)",
+        "allocation (?:of {size} )?fail"}},
       {Rank::kHealthyDump, ReadHeadroomDump, {R"(Headroom dump: \w+ device)"}},
       {Rank::kHealthyDump,
        ReadPyTorchSummary,

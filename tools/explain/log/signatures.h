@@ -3,10 +3,12 @@
 #ifndef HEADROOM_TOOLS_EXPLAIN_LOG_SIGNATURES_H_
 #define HEADROOM_TOOLS_EXPLAIN_LOG_SIGNATURES_H_
 
+#include <string>
 #include <vector>
 
 #include "tools/explain/incident.h"
 #include "tools/explain/log/log_text.h"
+#include "tools/explain/log/phrase.h"
 
 namespace headroom {
 
@@ -21,19 +23,26 @@ enum class Rank {
   kLookAlike,
   kCudaError,
   kFramework,   // It names the framework, but may have no figures.
+  kTool,  // In the words of a tool that the playbook lists.
   kRequest,     // It gives the size of the request, and a dump may follow.
   kPartOfDump,  // The log begins in the middle of one.
   kFigures,
 };
 
 struct Signature {
+  Signature(Rank rank, Incident (*read)(LogText&),
+            const std::vector<std::string>& wordings);
+
   Rank rank;
   Incident (*read)(LogText&);
-  std::vector<const char*> wordings;  // Each is a Phrase.
+  std::string words;  // A Phrase that matches each of the wordings.
 };
 
 // Where two match at one place, the first wins.
 const std::vector<Signature>& Signatures();
+
+// The words with which a program says that it carried on after a failure.
+Phrase Recoveries();
 
 }  // namespace headroom
 

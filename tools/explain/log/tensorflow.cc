@@ -167,7 +167,7 @@ Incident ReadBfcDump(LogText& log) {
   AddTensor(Until(rest, R"(Bin \(256\))"), incident);
   if (incident.layout.regions.empty()) AddXlaBuffers(rest, incident);
   // JAX hides the dump by default, and shows only its first line.
-  if (incident.framework == Framework::kJax && !figures.in_use) {
+  if (incident.framework == kJax && !figures.in_use) {
     incident.format = kXlaFormat;
   }
 
@@ -182,7 +182,7 @@ Incident ReadBfcDump(LogText& log) {
 
 Incident ReadRegionDump(LogText& log) {
   Incident incident = {.format = {"tf_region", "TensorFlow 0.5 allocator log"},
-                       .framework = Framework::kTensorFlow};
+                       .framework = kTensorFlow};
   MemoryFigures& figures = incident.figures;
   uint64_t pooled = 0;
   uint64_t in_use = 0;
@@ -212,7 +212,7 @@ Incident ReadRegionDump(LogText& log) {
       "This allocator never lends a free chunk to another size class. "
       "TensorFlow 0.6 replaced it with one that does.");
   // It predates the asynchronous allocator too.
-  incident.settings.Add(Setting::kAsyncAllocator);
+  incident.facts.insert("async_allocator");
   return incident;
 }
 
@@ -227,14 +227,14 @@ Incident ReadAsyncAllocatorDump(LogText& log) {
   figures.capacity = FindBytes(dump, R"(Total memory: [\d\n]+/{last})");
   figures.in_use = FindBytes(dump, R"(\bInUse: {last}\D)");
   figures.reserved = FindBytes(log.After(), "RESERVED_MEM_CURRENT: {last}");
-  incident.settings.Add(Setting::kAsyncAllocator);
+  incident.facts.insert("async_allocator");
   AddTensor(log.After(), incident);
   return incident;
 }
 
 Incident ReadTensorFlowError(LogText& log) {
   Incident incident = {.format = {"tf_resource_exhausted", "TensorFlow error"},
-                       .framework = Framework::kTensorFlow};
+                       .framework = kTensorFlow};
   AddTensor(log.After(), incident);
   MarkIfHostAllocator(FindText(log.After(400), R"(by allocator (\w+))"),
                       incident);

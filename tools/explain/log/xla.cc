@@ -15,13 +15,13 @@
 
 namespace headroom {
 
-Framework XlaHost(absl::string_view text) {
+std::string_view XlaHost(absl::string_view text) {
   const bool jax =
       Mentions(text, "jax|pjrt|XlaRuntimeError|external/") &&
       !Mentions(text, "tensorflow/(?:core|python)|local_(?:xla|tsl)");
   return jax || !Mentions(text, R"(tensorflow|TF_GPU|bfc_allocator|_bfc)")
-             ? Framework::kJax
-             : Framework::kTensorFlow;
+             ? kJax
+             : kTensorFlow;
 }
 
 void AddXlaBuffers(absl::string_view text, Incident& incident) {
