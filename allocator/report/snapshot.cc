@@ -11,8 +11,10 @@
 #include <cstdint>
 #include <cstdio>
 #include <cstring>
+#include <cwchar>
 #include <filesystem>
 #include <fstream>
+#include <locale>
 #include <string>
 #include <string_view>
 #include <system_error>
@@ -21,7 +23,6 @@
 #include "absl/status/status.h"
 #include "absl/strings/escaping.h"
 #include "absl/strings/str_cat.h"
-#include "absl/strings/str_replace.h"
 #include "headroom/out_of_memory.h"
 
 namespace headroom {
@@ -94,13 +95,25 @@ absl::Status Snapshot::WriteTo(const std::string& path) const {
 
 std::string PrintableOwner(std::string_view name) {
   if (name.empty()) return "(untagged)";
-  // UTF-8 passes through, except for the C1 controls that terminals obey.
-  std::string text =
-      absl::StrReplaceAll(absl::Utf8SafeCHexEscape({name.data(), name.size()}),
-                          {{"\\\\", "\\"}, {"\\'", "'"}, {"\\\"", "\""}});
-  for (size_t at = 0; (at = text.find('\xc2', at)) != std::string::npos; ++at) {
-    if ((text[at + 1] & 0xe0) != 0x80) continue;
-    text.replace(at, 2, absl::CHexEscape(text.substr(at, 2)));
+  const auto& utf8 =
+      std::use_facet<std::codecvt<char32_t, char8_t, std::mbstate_t>>(
+          std::locale::classic());
+  std::string text;
+  while (!name.empty()) {
+    const auto* first = reinterpret_cast<const char8_t*>(name.data());
+    const char8_t* next = first;
+    char32_t letter = 0;  // Stays so if the bytes are not UTF-8.
+    char32_t* unused = nullptr;
+    std::mbstate_t state = {};
+    utf8.in(state, first, first + name.size(), next, &letter, &letter + 1,
+            unused);
+    const std::string bytes(name.substr(0, std::max<size_t>(next - first, 1)));
+    // Terminals obey the controls of C0 and of C1. Surrogates are not letters.
+    const bool harmless =
+        (letter >= 0x20 && letter < 0x7f) ||
+        (letter >= 0xa0 && (letter < 0xd800 || letter > 0xdfff));
+    text += harmless ? bytes : absl::CHexEscape(bytes);
+    name.remove_prefix(bytes.size());
   }
   return text;
 }

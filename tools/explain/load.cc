@@ -62,6 +62,7 @@ absl::StatusOr<Incident> ReadTextFile(InputFile& file, std::string head) {
   HEADROOM_RETURN_IF_ERROR(file.status());
   if (!incident)
     return absl::InvalidArgumentError(absl::StrCat(finding, ". ", kFormats));
+  if (const auto note = file.CutShortNote()) incident->notes.push_back(*note);
   return *std::move(incident);
 }
 

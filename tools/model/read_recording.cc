@@ -92,6 +92,9 @@ absl::StatusOr<Recording> ReadRecording(InputFile& file, std::string head,
   }
   // A file that cannot be read explains whatever the reader made of it.
   if (!file.status().ok()) return file.Fault(file.status().message());
+  if (const auto note = file.CutShortNote(); note && recording.ok()) {
+    recording->notes.push_back(*note);
+  }
   return recording;
 }
 

@@ -71,9 +71,6 @@ size_t PrefixLength(absl::string_view line) {
 }  // namespace
 
 void LogCleaner::Clean(std::string& raw, bool last, std::string& text) {
-  // This is all it takes to read ASCII from UTF-16, as PowerShell saves logs.
-  if (absl::StrContains(raw, '\0')) std::erase(raw, '\0');
-
   absl::string_view rest = raw;
   while (rest.size() > (last ? 0 : kLongestToken)) {
     if (at_line_start_ && (rest[0] == '[' || !IsSpecial(rest[0]))) {
