@@ -21,6 +21,61 @@ TEST(RunTest, TheProgramGetsItsWordsAndGivesItsExitCode) {
   EXPECT_THAT(result.err, HasSubstr("intercepted nothing"));
 }
 
+// Starts `script` under `headroom run` as the Python object `job`, waits for
+// its first line, and then runs `action`. Returns what that prints.
+std::string Signalled(const std::string& script, const std::string& action,
+                      const std::string& popen_options = "") {
+  const ShellResult result = Shell(
+      "python3 " +
+      WriteScratch(
+          "job.py",
+          "import os, signal, subprocess\n"
+          "signal.signal(signal.SIGINT, signal.default_int_handler)\n"
+          "job = subprocess.Popen(['headroom', 'run', '--', 'sh', '-c', '''" +
+              script + "'''], stdout=subprocess.PIPE, " + popen_options +
+              ")\njob.stdout.readline()\n" + action));
+  EXPECT_EQ(result.exit_code, 0) << result.err;
+  return result.out;
+}
+
+constexpr char kSleeper[] = "echo; exec sleep 20";
+
+// A shell leaves its loop only if the command died of the signal itself.
+TEST(RunTest, ASignalReachesTheProgramAndItsDeathIsOurs) {
+  EXPECT_EQ(Signalled(kSleeper, "job.send_signal(2); print(job.wait())"),
+            "-2\n");
+  EXPECT_EQ(Signalled(kSleeper, "job.send_signal(14); print(job.wait())"),
+            "-14\n");
+  EXPECT_EQ(Signalled("trap 'exit 5' INT; echo; while :; do sleep .05; done",
+                      "job.send_signal(2); print(job.wait())"),
+            "5\n");
+}
+
+TEST(RunTest, KillingItKillsTheProgram) {
+  EXPECT_EQ(Signalled("echo; sleep 1; echo survived",
+                      "job.kill(); print(job.stdout.read())"),
+            "b''\n");
+}
+
+TEST(RunTest, ItStopsAndContinuesWithTheProgram) {
+  EXPECT_EQ(
+      Signalled(kSleeper,
+                "job.send_signal(signal.SIGTSTP)\n"
+                "print(os.WIFSTOPPED(os.waitpid(job.pid, os.WUNTRACED)[1]))\n"
+                "job.send_signal(signal.SIGCONT)\n"
+                "job.terminate(); print(job.wait())",
+                "preexec_fn=os.setpgrp"),
+      "True\n-15\n");
+}
+
+TEST(RunTest, IgnoredSignalsStayIgnoredAndLoseNoExitCode) {
+  const std::string ignoring = "env --ignore-signal=CHLD,HUP ";
+  EXPECT_EQ(Shell(ignoring + "headroom run -- sh -c 'exit 7'").exit_code, 7);
+  const std::string show = "grep -E 'Sig(Ign|Blk)' /proc/self/status";
+  EXPECT_EQ(Shell(ignoring + "headroom run -- " + show).out,
+            Shell(ignoring + show).out);
+}
+
 TEST(RunTest, BadUsageIsRefusedBeforeTheProgramStarts) {
   const auto expect = [](const std::string& command, const char* complaint) {
     const ShellResult result = Shell(command);

@@ -1,12 +1,9 @@
 // `headroom run`: starts a program with the cudaMalloc replacement preloaded.
 
-#include <spawn.h>
-#include <sys/wait.h>
 #include <unistd.h>
 
 #include <CLI/App.hpp>
 #include <cerrno>
-#include <csignal>
 #include <cstdint>
 #include <cstdio>
 #include <cstdlib>
@@ -27,6 +24,7 @@
 #include "headroom/status_macros.h"
 #include "kernels/module.h"
 #include "tools/command.h"
+#include "tools/run/child.h"
 
 namespace headroom {
 namespace {
@@ -85,33 +83,8 @@ absl::Status ExportPreload() {
   return absl::OkStatus();
 }
 
-volatile std::sig_atomic_t child = 0;
-
-// Returns the program's exit code as a shell would report it.
-absl::StatusOr<int> SpawnAndWait(std::vector<std::string> words) {
-  std::vector<char*> argv;
-  argv.reserve(words.size() + 1);
-  for (std::string& word : words) argv.push_back(word.data());
-  argv.push_back(nullptr);
-  pid_t pid = 0;
-  if (const int error =
-          posix_spawnp(&pid, argv[0], nullptr, nullptr, argv.data(), environ)) {
-    return absl::InvalidArgumentError(
-        absl::StrCat("cannot run ", words[0], ": ", std::strerror(error)));
-  }
-  // The terminal signals the program too; a job scheduler signals only us.
-  child = pid;
-  for (const int number : {SIGINT, SIGQUIT}) std::signal(number, SIG_IGN);
-  for (const int number : {SIGTERM, SIGHUP, SIGUSR1, SIGUSR2}) {
-    std::signal(number, [](int received) { kill(child, received); });
-  }
-  int status = 0;
-  while (waitpid(pid, &status, 0) < 0 && errno == EINTR) {
-  }
-  return WIFEXITED(status) ? WEXITSTATUS(status) : 128 + WTERMSIG(status);
-}
-
-absl::StatusOr<ExitCode> RunProgram(const RunFlags& flags) {
+// Returns the program's wait status.
+absl::StatusOr<int> RunAndReport(const RunFlags& flags) {
   if (flags.program.empty()) {
     return absl::InvalidArgumentError(
         "usage: headroom run [OPTIONS] -- PROGRAM");
@@ -130,7 +103,7 @@ absl::StatusOr<ExitCode> RunProgram(const RunFlags& flags) {
   const absl::Cleanup remove = [&] { unlink(marker.c_str()); };
   setenv("HEADROOM_RUN_MARKER", marker.c_str(), 1);
 
-  HEADROOM_ASSIGN_OR_RETURN(const int exit_code, SpawnAndWait(flags.program));
+  HEADROOM_ASSIGN_OR_RETURN(const int wait_status, RunChild(flags.program));
   std::error_code removed;
   if (std::filesystem::file_size(marker, removed) == 0) {
     absl::FPrintF(stderr,
@@ -141,7 +114,12 @@ absl::StatusOr<ExitCode> RunProgram(const RunFlags& flags) {
                   "-cudart shared, or link headroom::cuda_malloc instead.\n",
                   flags.program.front());
   }
-  return static_cast<ExitCode>(exit_code);
+  return wait_status;
+}
+
+absl::StatusOr<ExitCode> RunProgram(const RunFlags& flags) {
+  HEADROOM_ASSIGN_OR_RETURN(const int wait_status, RunAndReport(flags));
+  return static_cast<ExitCode>(EndLikeChild(wait_status));
 }
 
 CommandAction DefineRun(CLI::App& app) {
