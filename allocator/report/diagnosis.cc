@@ -84,12 +84,12 @@ std::optional<uint64_t> Reachable(const MemoryFigures& f) {
 std::optional<Diagnosis> DiagnoseSpill(const MemoryFigures& f,
                                        uint64_t requested) {
   if (!f.capacity || !f.reserved || f.in_use <= f.capacity) return std::nullopt;
-  return Diagnosis{Cause::kExhausted,
-                   Sizes("$0 requested with $1 in use on a $2 device: the "
-                         "driver had already spilled $3 into system RAM",
-                         requested, *f.in_use, *f.capacity,
-                         *f.in_use - *f.capacity),
-                   Sum(*f.in_use, requested) - *f.capacity};
+  return Diagnosis{
+      Cause::kExhausted,
+      Sizes("$0 requested with $1 in use on a $2 device: the "
+            "driver had already spilled $3 into system RAM",
+            requested, *f.in_use, *f.capacity, *f.in_use - *f.capacity),
+      Sum(*f.in_use, requested) - *f.capacity};
 }
 
 std::optional<Diagnosis> DiagnoseOthers(const MemoryFigures& f,

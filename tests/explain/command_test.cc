@@ -8,6 +8,7 @@
 #include <cstdint>
 #include <filesystem>
 #include <nlohmann/json.hpp>
+#include <regex>
 #include <string>
 #include <utility>
 
@@ -15,6 +16,7 @@
 #include "headroom/bytes.h"
 #include "tests/explain/inputs.h"
 #include "tests/support/shell.h"
+#include "tools/model/input_file.h"
 
 namespace headroom {
 namespace {
@@ -47,6 +49,57 @@ TEST(ExplainCommandTest, ReadsFilesPipesAndGzip) {
   EXPECT_EQ(JsonFrom("gzip -c " + log + " | headroom explain"), json);
 }
 
+TEST(ExplainCommandTest, ACutGzipIsReadAsFarAsItGoes) {
+  const Json json =
+      JsonFrom("(cat " + FixturePath("pytorch") +
+               "; seq 9999) | gzip | head -c 2000 | headroom explain");
+  EXPECT_EQ(json.at("cause"), "fragmentation");
+  EXPECT_THAT(json.at("notes").dump(), HasSubstr("cut short"));
+}
+
+TEST(ExplainCommandTest, ReadsUtf16OfEitherOrderWithItsLetters) {
+  const std::string log = WriteScratch(
+      "wide.log",
+      "\ufeff" + std::string(300'001, '.') +
+          "\nKokkos failed to allocate memory for label \"格子🙂\".");
+  for (const char* order : {"LE", "BE"}) {
+    EXPECT_EQ(JsonFrom(absl::StrCat("iconv -f UTF-8 -t UTF-16", order, " ", log,
+                                    " | headroom explain"))
+                  .at("requester"),
+              "格子🙂");
+  }
+}
+
+TEST(ExplainCommandTest, OnlyTextReachesTheTerminal) {
+  const std::string dump =
+      DumpWith({{"é \x9b"
+                 "2J \xc2\x9b \xff \xc0\xaf \xed\xa0\x80 \xe2\x82",
+                 kMiB}})
+          .ToText();
+  EXPECT_THAT(
+      dump,
+      HasSubstr(R"(é \x9b2J \xc2\x9b \xff \xc0\xaf \xed\xa0\x80 \xe2\x82)"));
+  EXPECT_THAT(
+      Shell(
+          R"(printf 'Kokkos failed to allocate memory for label "a\233b"' | headroom explain)")
+          .out,
+      HasSubstr(R"(at a\x9bb)"));
+}
+
+TEST(ExplainCommandTest, APipeOverItsLimitIsRefusedWithoutBeingHeld) {
+  const std::string path = WriteScratch("long", "");
+  std::filesystem::resize_file(path, 200 * kMiB);
+  const std::string gzipped = ScratchPath("long.gz");
+  Shell("(cat " + path + "; echo end) | gzip -1 >" + gzipped);
+  std::string text;
+  EXPECT_THAT(InputFile::Open(gzipped)->AppendRest(text, 199 * kMiB).message(),
+              HasSubstr("over the limit of 199.00 MiB"));
+  EXPECT_LT(text.size(), 130 * kMiB);
+  text.clear();
+  ASSERT_TRUE(InputFile::Open(gzipped)->AppendRest(text, 201 * kMiB).ok());
+  EXPECT_EQ(text.substr(200 * kMiB), "end\n");
+}
+
 TEST(ExplainCommandTest, BadInputGetsExitTwoAndTheReason) {
   EXPECT_THAT(
       ErrorFrom("echo hello | headroom explain"),
@@ -55,9 +108,13 @@ TEST(ExplainCommandTest, BadInputGetsExitTwoAndTheReason) {
               HasSubstr("absent: No such file"));
   EXPECT_THAT(ErrorFrom("headroom explain " + ScratchPath("")),
               HasSubstr("Is a directory"));
-  EXPECT_THAT(ErrorFrom("gzip -c " + FixturePath("bfc") +
-                        " | head -c 300 | headroom explain"),
-              HasSubstr("damaged or cut short"));
+  EXPECT_THAT(
+      ErrorFrom(R"(printf '\37\213\10\0\0\0\0\0\0\3\377' | headroom explain)"),
+      HasSubstr("the gzip data is damaged"));
+  EXPECT_THAT(ErrorFrom(R"(printf 'PK\3\4rest' | headroom explain)"),
+              HasSubstr("this is a zip file"));
+  EXPECT_THAT(ErrorFrom(R"(printf '\3757zXZ\0rest' | headroom replay -)"),
+              HasSubstr("this is an xz file"));
   EXPECT_THAT(ErrorFrom("headroom explain " + FixturePath("bfc") + " --html " +
                         ScratchPath("no/page.html")),
               HasSubstr("cannot write the page"));
@@ -122,7 +179,10 @@ class RealInputTest : public testing::Test {
 };
 
 TEST_F(RealInputTest, EveryLogComesOutAsLabelledInOneScreen) {
-  const Json labels = Json::parse(ReadFile(dumps_ + "expected.json"));
+  Json labels = Json::parse(ReadFile(dumps_ + "expected.json"));
+  const Json tools = Json::parse(ReadFile(dumps_ + "tools/expected.json"));
+  for (const auto& [name, label] : tools.items())
+    labels["tools/" + name] = label;
   ASSERT_FALSE(labels.empty());
   for (const auto& [name, label] : labels.items()) {
     SCOPED_TRACE(name);
@@ -137,7 +197,15 @@ TEST_F(RealInputTest, EveryLogComesOutAsLabelledInOneScreen) {
       };
       EXPECT_NEAR(figure(json), figure(label), 2) << key;
     }
-    EXPECT_LE(std::ranges::count(Shell(command).out, '\n'), 32);
+    const std::string text = Shell(command).out;
+    EXPECT_LE(std::ranges::count(text, '\n'), 32);
+    for (const char* key : {"says", "never_says"}) {
+      for (const std::string words : label.value(key, Json::array())) {
+        EXPECT_EQ(std::regex_search(text, std::regex(words, std::regex::icase)),
+                  key == std::string("says"))
+            << words;
+      }
+    }
   }
 }
 

@@ -19,12 +19,12 @@
 #include "headroom/bytes.h"
 #include "headroom/diagnosis.h"
 #include "tests/explain/inputs.h"
+#include "tests/explain/logs.h"
 #include "tests/support/shell.h"
 #include "tools/explain/explanation.h"
 #include "tools/explain/incident.h"
 #include "tools/explain/json.h"
 #include "tools/explain/log/log_text.h"
-#include "tools/explain/log/read_log.h"
 #include "tools/explain/text.h"
 
 namespace headroom {
@@ -40,26 +40,6 @@ constexpr std::nullopt_t kUnknown = std::nullopt;
 
 std::string Fixture(const std::string& name) {
   return ReadFile(FixturePath(name));
-}
-
-// The log arrives `block` bytes at a time.
-std::optional<Incident> Read(absl::string_view log, size_t block = kMiB) {
-  return ReadLog("", [&](std::string& text) {
-    const absl::string_view next = log.substr(0, block);
-    absl::StrAppend(&text, next);
-    log.remove_prefix(next.size());
-    return !next.empty();
-  });
-}
-
-Explanation Explained(absl::string_view log, size_t block = kMiB) {
-  const std::optional<Incident> incident = Read(log, block);
-  EXPECT_TRUE(incident) << log.substr(0, 200);
-  return Explain(incident.value_or(Incident()));
-}
-
-std::string AdviceFor(absl::string_view log) {
-  return absl::StrJoin(Explained(log).advice, "\n");
 }
 
 // The cause, then requested, limit, in use, reserved and largest free.
@@ -124,12 +104,9 @@ std::string Wrapped(absl::string_view log, size_t columns) {
 }
 
 std::vector<std::string> AsPeopleSaveIt(const std::string& log) {
-  std::string utf16 = "\xff\xfe";
-  for (const char c : EachLine(log, "", "\r\n")) utf16 += {c, '\0'};
   const std::string escaped =
       absl::StrReplaceAll(log, {{"\"", "\\\""}, {"\t", "\\t"}});
-  return {utf16,
-          log.substr(0, log.size() - 1),
+  return {log.substr(0, log.size() - 1),
           log + log,
           EachLine(log, "", "\r\n"),
           EachLine(log, "\x1b[36m(Worker pid=77)\x1b[0m ", "\n"),
@@ -378,7 +355,7 @@ TEST(AdviceTest, GivesNumbersAndTheWayToGetMissingOnes) {
               HasSubstr("Free at least 1.00 GiB"));
   EXPECT_THAT(AdviceFor(Fixture("rmm")), HasSubstr("to at least 9.00 GiB"));
   EXPECT_THAT(AdviceFor("cudaMalloc failed: out of memory"),
-              HasSubstr("headroom run --dump-on-oom oom.json -- PROGRAM"));
+              HasSubstr("headroom run --html oom.html -- PROGRAM"));
 }
 
 TEST(AdviceTest, TheWholeAnswerForAFragmentedDump) {

@@ -88,13 +88,13 @@ std::string SplitRequest(const Incident& incident) {
 // A device that reports room and refuses is short of something else.
 Advice LookOutsideTheGpu(const Incident& incident) {
   const bool windows = incident.facts.contains("windows");
-  return {absl::StrCat(
-              "The GPU had room, so check the machine's RAM. ",
-              windows ? "Windows" : "On Windows or WSL, the system",
-              " backs GPU memory with RAM and the page file: close other "
-              "programs, or enlarge the page file."),
-          "Otherwise look for a limit on the process, such as `ulimit -v` or a "
-          "memory fraction, or for another process that has since let go."};
+  return {
+      absl::StrCat("The GPU had room, so check the machine's RAM. ",
+                   windows ? "Windows" : "On Windows or WSL, the system",
+                   " backs GPU memory with RAM and the page file: close other "
+                   "programs, or enlarge the page file."),
+      "Otherwise look for a limit on the process, such as `ulimit -v` or a "
+      "memory fraction, or for another process that has since let go."};
 }
 
 Advice ForHealthyDump(const Incident& incident) {

@@ -95,9 +95,10 @@ Explanation Explain(Incident incident) {
     return explanation;
   }
 
-  explanation.diagnosis = facts.failed
-                              ? facts.stated.value_or(Refine(facts, Diagnose(facts.figures)))
-                              : DescribeHealthy(facts.figures);
+  explanation.diagnosis =
+      facts.failed
+          ? facts.stated.value_or(Refine(facts, Diagnose(facts.figures)))
+          : DescribeHealthy(facts.figures);
   explanation.headline = Headline(explanation.diagnosis.cause);
   // Where pages can be remapped, no block is ever in the way.
   const bool remaps = facts.figures.unusable && facts.figures.unusable->remaps;

@@ -13,8 +13,7 @@
 namespace headroom {
 
 Incident ReadRmmError(LogText& log) {
-  Incident incident = {.format = {"rmm", "RMM error"},
-                       .framework = kRmm};
+  Incident incident = {.format = {"rmm", "RMM error"}, .framework = kRmm};
   const absl::string_view message = log.After(500);
   MemoryFigures& figures = incident.figures;
   figures.requested =
@@ -36,8 +35,7 @@ Incident ReadRmmError(LogText& log) {
 }
 
 Incident ReadCuPyError(LogText& log) {
-  Incident incident = {.format = {"cupy", "CuPy error"},
-                       .framework = kCuPy};
+  Incident incident = {.format = {"cupy", "CuPy error"}, .framework = kCuPy};
   const absl::string_view message = Until(log.After(300), R"(\))");
   MemoryFigures& figures = incident.figures;
   figures.requested = FindBytes(message, "allocat(?:e|ing) {size}");

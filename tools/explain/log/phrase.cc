@@ -69,7 +69,8 @@ std::string Match::Text(int group) const {
   return absl::StrReplaceAll(groups_[group], {{"\n", ""}});
 }
 
-std::optional<uint64_t> Match::Number(int group, absl::string_view bare_unit) const {
+std::optional<uint64_t> Match::Number(int group,
+                                      absl::string_view bare_unit) const {
   std::string text = absl::StrCat(groups_[group], bare_unit);
   std::erase_if(text, absl::ascii_isspace);
   // Three digits after a comma make it a separator; two, a decimal point.

@@ -26,7 +26,8 @@ class Match {
   // Reads "1,600", "3.76 GiB" or "512B". Logs mean 1024 by K whether they write
   // KB or KiB. Unset if the group is absent or does not fit in 64 bits.
   // `bare_unit` is for a number that has none.
-  std::optional<uint64_t> Number(int group, absl::string_view bare_unit = "") const;
+  std::optional<uint64_t> Number(int group,
+                                 absl::string_view bare_unit = "") const;
 
  private:
   friend class Phrase;

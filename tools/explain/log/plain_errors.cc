@@ -61,8 +61,9 @@ Incident ReadToolError(LogText& log) {
 
 Incident ReadBareWords(LogText& log) {
   const bool host =
-      Mentions(log.Line(),
-               R"(Kill(?:ed)? process|\b(?:heap|host|cpu|cgroup|mmap|java|RAM)\b)") &&
+      Mentions(
+          log.Line(),
+          R"(Kill(?:ed)? process|\b(?:heap|host|cpu|cgroup|mmap|java|RAM)\b)") &&
       !Mentions(log.Line(), "cuda|pinned");
   return host ? ReadLookAlike(log, LookAlike::kHostMemory) : ReadCudaError(log);
 }

@@ -99,7 +99,8 @@ Incident ReadPyTorchError(LogText& log) {
             FindBytes(message, "{size} (?:cached|is reserved by PyTorch but)"));
   }
   // The wording changed in 2.1, which brought expandable segments.
-  if (Mentions(message, "already allocated")) incident.facts.insert("old_pytorch");
+  if (Mentions(message, "already allocated"))
+    incident.facts.insert("old_pytorch");
   if (figures.capacity && figures.reserved > figures.capacity) {
     incident.facts.insert("spilled");
   }

@@ -42,9 +42,9 @@ Phrase WorthSeeking(Rank best) {
 // If the program goes on to say that it carried on: how far ahead that ends.
 std::optional<size_t> RecoveryAhead(const LogText& log) {
   const absl::string_view ahead = log.After(kRecoveryReach);
-  const std::optional<Match> recovery =
-      Recoveries().Locate({log.Line().data(),
-                           static_cast<size_t>(ahead.end() - log.Line().data())});
+  const std::optional<Match> recovery = Recoveries().Locate(
+      {log.Line().data(),
+       static_cast<size_t>(ahead.end() - log.Line().data())});
   if (!recovery) return std::nullopt;
   const size_t end =
       std::max<ptrdiff_t>(recovery->whole().end() - ahead.begin(), 1);

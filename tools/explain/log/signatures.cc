@@ -6,8 +6,8 @@
 #include "absl/strings/str_join.h"
 #include "tools/explain/incident.h"
 #include "tools/explain/log/log_text.h"
-#include "tools/explain/log/readers.h"
 #include "tools/explain/log/phrase.h"
+#include "tools/explain/log/readers.h"
 #include "tools/explain/playbook/playbook.h"
 
 namespace headroom {
@@ -18,7 +18,7 @@ Incident Named(LogText& log) {
   return ReadLookAlike(log, kKind);
 }
 
-std::vector<std::string> FromEveryTool(std::vector<std::string> Tool::*list) {
+std::vector<std::string> FromEveryTool(std::vector<std::string> Tool::* list) {
   std::vector<std::string> all;
   for (const Tool& tool : Playbook()) {
     all.insert(all.end(), (tool.*list).begin(), (tool.*list).end());
@@ -160,7 +160,9 @@ const std::vector<Signature>& Signatures() {
        Named<LookAlike::kWarningOnly>,
        {"indicates that this is not a failure", "with freed_by_count",
         "Garbage collection: deallocate free memory"}},
-      {Rank::kBareWords, ReadBareWords, {"out of memory", "(?:insufficient|not enough) (?:free )?memory",
+      {Rank::kBareWords,
+       ReadBareWords,
+       {"out of memory", "(?:insufficient|not enough) (?:free )?memory",
         R"((?:failed to|unable to|could not|cannot) allocate \d)",
         "allocation (?:of {size} )?fail"}},
       {Rank::kHealthyDump, ReadHeadroomDump, {R"(Headroom dump: \w+ device)"}},

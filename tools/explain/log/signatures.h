@@ -23,7 +23,7 @@ enum class Rank {
   kLookAlike,
   kCudaError,
   kFramework,   // It names the framework, but may have no figures.
-  kTool,  // In the words of a tool that the playbook lists.
+  kTool,        // In the words of a tool that the playbook lists.
   kRequest,     // It gives the size of the request, and a dump may follow.
   kPartOfDump,  // The log begins in the middle of one.
   kFigures,

@@ -60,7 +60,8 @@ std::optional<Diagnosis> WorkOut(const Rule& verdict, Numbers numbers) {
 std::optional<LookAlike> LookAlikeFor(const Incident& incident) {
   if (incident.look_alike) return incident.look_alike;
   for (const Tool& tool : Playbook()) {
-    for (const Rule* verdict : Applicable(tool, tool.verdicts, incident.facts)) {
+    for (const Rule* verdict :
+         Applicable(tool, tool.verdicts, incident.facts)) {
       if (auto kind = LookAlikeNamed(verdict->look_alike)) return kind;
     }
   }
@@ -72,7 +73,8 @@ Diagnosis Refine(const Incident& incident, const Diagnosis& usual) {
   facts.insert(CauseName(usual.cause));
   for (const Tool& tool : Playbook()) {
     for (const Rule* verdict : Applicable(tool, tool.verdicts, facts)) {
-      if (auto better = WorkOut(*verdict, incident.AllNumbers())) return *better;
+      if (auto better = WorkOut(*verdict, incident.AllNumbers()))
+        return *better;
     }
   }
   return usual;

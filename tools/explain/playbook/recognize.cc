@@ -81,9 +81,9 @@ std::optional<uint64_t> Read(const Figure& figure, const std::string& reading,
   const auto device = numbers.find("device");
   const Phrase phrase =
       absl::StrReplaceAll(
-          reading, {{"{device}", device == numbers.end()
-                                     ? "0"
-                                     : absl::StrCat(device->second)}})
+          reading,
+          {{"{device}",
+            device == numbers.end() ? "0" : absl::StrCat(device->second)}})
           .c_str();
   const bool in_message = figure.where == Figure::Where::kMessage;
   absl::string_view rest = in_message ? scopes.message : scopes.earlier;
