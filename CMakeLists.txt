@@ -18,7 +18,9 @@ include(cmake/compile_options.cmake)
 
 find_package(Threads REQUIRED)
 find_package(absl REQUIRED)
-find_package(nlohmann_json 3.10 REQUIRED)
+find_package(nlohmann_json 3.11 REQUIRED)
+find_path(RAPIDJSON_INCLUDE_DIR rapidjson/writer.h REQUIRED)
+include_directories(SYSTEM ${RAPIDJSON_INCLUDE_DIR})
 include(cmake/cuda.cmake)
 
 add_subdirectory(allocator)

@@ -11,6 +11,8 @@ install(TARGETS headroom_command)
 add_subdirectory(model)
 
 # Each folder adds its subcommand to the executable.
+add_subdirectory(compare)
+add_subdirectory(convert)
 add_subdirectory(replay)
 add_subdirectory(explain)
 add_subdirectory(demo)

@@ -32,6 +32,10 @@ CLI::Option* AddSizeOption(CLI::App& app, const std::string& name,
                            std::optional<uint64_t>& bytes,
                            const std::string& help);
 
+// The file that holds a recording, and --device to pick a GPU from it.
+void AddRecordingArguments(CLI::App& app, std::string& path,
+                           std::optional<uint64_t>& device);
+
 // Gives the command the words after "--" exactly as typed. CLI11 would read
 // flags and lists into them.
 void TakeWordsAfterDashes(const CLI::App& app, std::vector<std::string>& words);

@@ -92,6 +92,17 @@ CLI::Option* AddSizeOption(CLI::App& app, const std::string& name,
       ->type_name("SIZE");
 }
 
+void AddRecordingArguments(CLI::App& app, std::string& path,
+                           std::optional<uint64_t>& device) {
+  app.add_option("TRACE", path,
+                 "A CSV trace from Headroom, RMM or minimalloc, or a PyTorch "
+                 "memory snapshot or profiler trace; plain or gzipped, and - "
+                 "is standard input")
+      ->required();
+  app.add_option("--device", device, "The GPU to take from a PyTorch file")
+      ->type_name("N");
+}
+
 }  // namespace headroom
 
 int main(int argc, char** argv) try {

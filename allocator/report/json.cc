@@ -1,5 +1,8 @@
 // The JSON form of snapshots and failures. docs/formats.md describes it.
 
+#include <rapidjson/stringbuffer.h>
+#include <rapidjson/writer.h>
+
 #include <algorithm>
 #include <array>
 #include <cstddef>
@@ -17,7 +20,6 @@
 #include "absl/status/statusor.h"
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
-#include "absl/strings/str_format.h"
 #include "allocator/report/failure_json.h"
 #include "headroom/diagnosis.h"
 #include "headroom/out_of_memory.h"
@@ -27,30 +29,29 @@
 namespace headroom {
 
 // NOLINTBEGIN(readability-identifier-naming, misc-use-internal-linkage): the
-// library finds these by name, in the namespace of their types.
+// library finds these by name, in the namespace of their types. A key that
+// is missing leaves its field at the default, and an unknown one is passed
+// over.
 static void to_json(nlohmann::json& json, Cause cause) {
   json = CauseName(cause);
 }
 static void from_json(const nlohmann::json& json, Cause& cause) {
   cause = CauseFromName(json.get<std::string>()).value_or(Cause::kUndetermined);
 }
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(OwnerUsage, name, bytes, blocks)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Snapshot::Bin, min_size, live_chunks,
-                                   live_bytes, free_chunks, free_bytes)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(OutOfMemory, cause, backend, device, remaps,
-                                   tag, requested_bytes, limit_bytes,
-                                   capacity_bytes, device_free_bytes,
-                                   reserved_bytes, in_use_bytes, cached_bytes,
-                                   pending_bytes, graph_bytes,
-                                   largest_free_bytes, shortfall_bytes,
-                                   largest_owners)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Statistics, limit_bytes, reserved_bytes,
-                                   in_use_bytes, cached_bytes, pending_bytes,
-                                   graph_bytes, live_blocks, physical_handles,
-                                   peak_in_use_bytes, peak_reserved_bytes,
-                                   allocations, failures, driver_calls,
-                                   remapped_bytes, stream_waits,
-                                   synchronizations)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(OwnerUsage, name, bytes, blocks)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Snapshot::Bin, min_size,
+                                                live_chunks, live_bytes,
+                                                free_chunks, free_bytes)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(
+    OutOfMemory, cause, backend, device, remaps, tag, requested_bytes,
+    limit_bytes, capacity_bytes, device_free_bytes, reserved_bytes,
+    in_use_bytes, cached_bytes, pending_bytes, graph_bytes, largest_free_bytes,
+    shortfall_bytes, largest_owners)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(
+    Statistics, limit_bytes, reserved_bytes, in_use_bytes, cached_bytes,
+    pending_bytes, graph_bytes, live_blocks, physical_handles,
+    peak_in_use_bytes, peak_reserved_bytes, allocations, failures, driver_calls,
+    remapped_bytes, stream_waits, synchronizations, driver_microseconds)
 // NOLINTEND(readability-identifier-naming, misc-use-internal-linkage)
 
 namespace {
@@ -76,176 +77,133 @@ uint64_t ReadCount(const Json& json) {
 }
 
 // Addresses are strings because JavaScript's numbers end at 2^53.
-uint64_t ReadHex(const Json& json) {
+uint64_t ReadHex(const std::string& text) {
   uint64_t value = 0;
-  Require(absl::SimpleHexAtoi(json.get<std::string>(), &value),
-          "an address is not hexadecimal");
+  Require(absl::SimpleHexAtoi(text, &value), "an address is not hexadecimal");
   return value;
 }
 
-// Written directly: a tree of a million chunks would need a gigabyte, at the
-// very moment when the program is short of memory.
-void AppendRegion(const Snapshot::Region& region, std::string* out) {
-  absl::StrAppend(out, R"({"address":"0x)", absl::Hex(region.address),
-                  R"(","size":)", region.size, R"(,"stream":"0x)",
-                  absl::Hex(region.stream), R"(","small":)",
-                  region.small ? "true" : "false", R"(,"graph":)",
-                  region.graph ? "true" : "false", R"(,"chunks":[)");
-  const char* separator = "[\"";
-  for (const Snapshot::Chunk& chunk : region.chunks) {
-    absl::StrAppend(out, std::exchange(separator, ",[\""),
-                    kStateNames[static_cast<size_t>(chunk.state)], "\",",
-                    chunk.size, ",", chunk.requested, ",", chunk.owner, "]");
-  }
-  absl::StrAppend(out, "]}");
+// The chunks are nearly all of a dump, so they are streamed in both directions.
+// A tree of a million would need a gigabyte, at the very moment when the
+// program is short of memory.
+using Writer = rapidjson::Writer<rapidjson::StringBuffer>;
+
+void WriteField(const char* key, const Json& value, Writer& writer) {
+  const std::string text = Serialize(value);
+  writer.Key(key);
+  writer.RawValue(text.data(), text.size(), rapidjson::kObjectType);
 }
 
-using ChunkLists = std::vector<std::vector<Snapshot::Chunk>>;
-
-// Builds the tree of a dump, except for its lists of chunks, which are nearly
-// all of it. Those go straight into `chunk_lists`, and the tree has their
-// index.
-class DumpParser {
- public:
-  DumpParser(Json& root, ChunkLists& chunk_lists)
-      : root_(root), chunk_lists_(chunk_lists) {}
-
-  bool null() { return Add(nullptr); }
-  bool boolean(bool value) { return Add(value); }
-  bool number_integer(int64_t value) { return Add(value); }
-  bool number_float(double value, const std::string&) { return Add(value); }
-  bool binary(Json::binary_t&) { return false; }
-
-  bool number_unsigned(uint64_t value) {
-    if (chunk_depth_ != kInChunk) return Add(value);
-    Snapshot::Chunk& chunk = chunk_lists_.back().back();
-    Require(field_ > 0, kBadChunk);
-    if (field_ == 1) chunk.size = value;
-    if (field_ == 2) chunk.requested = value;
-    if (field_ == 3) chunk.owner = std::min<uint64_t>(value, UINT32_MAX);
-    ++field_;
-    return true;
+void WriteRegion(const Snapshot::Region& region, Writer& writer) {
+  writer.StartObject();
+  WriteField("address", absl::StrCat("0x", absl::Hex(region.address)), writer);
+  WriteField("size", region.size, writer);
+  WriteField("stream", absl::StrCat("0x", absl::Hex(region.stream)), writer);
+  WriteField("small", region.small, writer);
+  WriteField("graph", region.graph, writer);
+  writer.Key("chunks");
+  writer.StartArray();
+  for (const Snapshot::Chunk& chunk : region.chunks) {
+    writer.StartArray();
+    writer.String(kStateNames[static_cast<size_t>(chunk.state)]);
+    writer.Uint64(chunk.size);
+    writer.Uint64(chunk.requested);
+    writer.Uint(chunk.owner);
+    writer.EndArray();
   }
+  writer.EndArray();
+  writer.EndObject();
+}
 
-  bool string(std::string& value) {
-    if (chunk_depth_ != kInChunk) return Add(std::move(value));
-    const auto* state =
-        std::find(kStateNames.begin(), kStateNames.end(), value);
-    Require(field_++ == 0, kBadChunk);
-    Require(state != kStateNames.end(), "a chunk has an unknown state");
-    chunk_lists_.back().back().state =
-        static_cast<Snapshot::State>(state - kStateNames.begin());
-    return true;
-  }
+Snapshot::Chunk ReadChunk(const Json& json) {
+  Require(json.size() >= 4 && json[0].is_string() &&
+              json[1].is_number_unsigned() && json[2].is_number_unsigned() &&
+              json[3].is_number_unsigned(),
+          "a chunk is not a state and three whole numbers");
+  const auto* state =
+      std::ranges::find(kStateNames, json[0].get_ref<const std::string&>());
+  Require(state != kStateNames.end(), "a chunk has an unknown state");
+  return {.size = ReadCount(json[1]),
+          .requested = ReadCount(json[2]),
+          .owner = static_cast<uint32_t>(
+              std::min<uint64_t>(ReadCount(json[3]), UINT32_MAX)),
+          .state = static_cast<Snapshot::State>(state - kStateNames.begin())};
+}
 
-  bool start_object(size_t) { return Open(Json::object()); }
-  bool key(std::string& name) {
-    key_ = std::move(name);
-    return true;
-  }
-  bool end_object() {
-    open_.pop_back();
-    return true;
-  }
-
-  bool start_array(size_t) {
-    if (chunk_depth_ == kInList) {
-      chunk_lists_.back().emplace_back();
-      field_ = 0;
-    } else if (chunk_depth_ == 0 && open_.size() == 3 && key_ == "chunks") {
-      Add(chunk_lists_.size());
-      chunk_lists_.emplace_back();
-    } else {
-      return Open(Json::array());
-    }
-    ++chunk_depth_;
-    return true;
-  }
-  bool end_array() {
-    if (chunk_depth_ == 0) return end_object();
-    Require(chunk_depth_-- == kInList || field_ >= 4, kBadChunk);
-    return true;
-  }
-
-  bool parse_error(size_t byte, const std::string&, const Json::exception&) {
-    // The library's own message would quote the input, however long.
-    throw std::invalid_argument(
-        absl::StrCat("it is cut short, or is not JSON, at byte ", byte));
-  }
-
- private:
-  static constexpr size_t kMaxNesting = 32;
-  static constexpr int kInList = 1;
-  static constexpr int kInChunk = 2;
-  static constexpr char kBadChunk[] =
-      "a chunk is not a state and three whole numbers";
-
-  Json& Place(Json value) {
-    Require(chunk_depth_ == 0, kBadChunk);
-    if (open_.empty()) return root_ = std::move(value);
-    Json& parent = *open_.back();
-    return parent.is_array() ? parent.emplace_back(std::move(value))
-                             : parent[key_] = std::move(value);
-  }
-  bool Add(Json value) {
-    Place(std::move(value));
-    return true;
-  }
-  bool Open(Json container) {
-    Require(open_.size() < kMaxNesting, "it nests over the limit of 32 deep");
-    open_.push_back(&Place(std::move(container)));
-    return true;
-  }
-
-  Json& root_;
-  ChunkLists& chunk_lists_;
-  std::vector<Json*> open_;
-  std::string key_;
-  int chunk_depth_ = 0;
-  int field_ = 0;
-};
-
-Snapshot::Region ReadRegion(const Json& json, ChunkLists& chunk_lists,
-                            size_t owners) {
-  const uint64_t list = ReadCount(json.at("chunks"));
-  Require(list < chunk_lists.size(), "a region has no list of chunks");
-  Snapshot::Region region = {.address = ReadHex(json.at("address")),
-                             .size = ReadCount(json.at("size")),
-                             .stream = ReadHex(json.at("stream")),
-                             .small = json.at("small").get<bool>(),
-                             .graph = json.at("graph").get<bool>(),
-                             .chunks = std::move(chunk_lists[list])};
-  uint64_t address = region.address;
+Snapshot::Region ReadRegion(const Json& json,
+                            std::vector<Snapshot::Chunk> chunks) {
+  Snapshot::Region region = {.address = ReadHex(json.value("address", "0")),
+                             .stream = ReadHex(json.value("stream", "0")),
+                             .small = json.value("small", false),
+                             .graph = json.value("graph", false),
+                             .chunks = std::move(chunks)};
   for (Snapshot::Chunk& chunk : region.chunks) {
-    Require(chunk.owner < owners, "a chunk has an unknown owner");
-    Require(address + chunk.size > address, "a chunk has an impossible size");
-    chunk.address = std::exchange(address, address + chunk.size);
+    chunk.address = region.address + region.size;
+    Require(chunk.address + chunk.size > chunk.address,
+            "a chunk has an impossible size");
+    region.size += chunk.size;
   }
-  Require(address - region.address == region.size,
+  Require(!json.contains("size") || ReadCount(json["size"]) == region.size,
           "a region's chunks do not add up to its size");
   return region;
 }
 
+// Returns the tree without its regions, which go into `regions` as they end.
+Json ParseDump(std::string_view text,
+               std::vector<Snapshot::Region>& regions) try {
+  using Event = Json::parse_event_t;
+  enum Depth { kField = 1, kRegion, kRegionField, kChunk, kDeepest = 32 };
+  // The parser looks through a list again at each record that it adds to it.
+  constexpr size_t kMaxRecords = 10'000;
+  size_t records = 0;
+  bool in_regions = false;
+  bool in_chunks = false;
+  std::vector<Snapshot::Chunk> chunks;
+  const auto keep = [&](int depth, Event event, const Json& value) {
+    Require(depth < kDeepest, "it nests over the limit of 32 deep");
+    if (event == Event::key) {
+      if (depth == kField) in_regions = value == "regions";
+      if (depth <= kRegionField) in_chunks = in_regions && value == "chunks";
+    } else if (in_chunks && depth == kChunk && event == Event::array_end) {
+      chunks.push_back(ReadChunk(value));
+      return false;
+    } else if (in_regions && depth == kRegion) {
+      if (event != Event::object_end) return true;
+      regions.push_back(ReadRegion(value, std::exchange(chunks, {})));
+      return false;
+    } else if (event == Event::object_start && depth > kField) {
+      return ++records <= kMaxRecords;
+    }
+    return true;
+  };
+  return Json::parse(text, keep);
+} catch (const Json::parse_error& error) {
+  // The library's own message would quote the input, however long.
+  throw std::invalid_argument(
+      absl::StrCat("it is cut short, or is not JSON, at byte ", error.byte));
+}
+
 Snapshot ReadSnapshot(std::string_view text) {
-  Json json;
-  ChunkLists chunk_lists;
-  DumpParser parser(json, chunk_lists);
-  Json::sax_parse(text, &parser);
+  Snapshot snapshot;
+  const Json json = ParseDump(text, snapshot.regions);
   Require(json.is_object() && json.value("format", "") == kDumpFormat,
           R"(it lacks "format": "headroom-dump")");
-  Require(ReadCount(json.at("version")) <= kDumpVersion,
+  Require(ReadCount(json.value("version", Json(1U))) <= kDumpVersion,
           "it was written by a newer Headroom");
-  Snapshot snapshot;
-  json.at("backend").get_to(snapshot.backend);
-  json.at("device").get_to(snapshot.device);
-  json.at("statistics").get_to(snapshot.statistics);
-  if (!json.at("failure").is_null()) {
-    snapshot.failure = json.at("failure").get<OutOfMemory>();
+  snapshot.backend = json.value("backend", "");
+  snapshot.device = json.value("device", 0);
+  snapshot.statistics = json.value("statistics", Statistics());
+  if (const Json failure = json.value("failure", Json()); !failure.is_null()) {
+    snapshot.failure = failure.get<OutOfMemory>();
   }
-  json.at("owners").get_to(snapshot.owners);
-  for (const Json& region : json.at("regions")) {
-    snapshot.regions.push_back(
-        ReadRegion(region, chunk_lists, snapshot.owners.size()));
+  const bool has_owners = json.contains("owners");
+  if (has_owners) json["owners"].get_to(snapshot.owners);
+  for (Snapshot::Region& region : snapshot.regions) {
+    for (Snapshot::Chunk& chunk : region.chunks) {
+      if (!has_owners) chunk.owner = 0;
+      Require(chunk.owner < snapshot.owners.size(),
+              "a chunk has an unknown owner");
+    }
   }
   return snapshot;
 }
@@ -263,23 +221,24 @@ std::optional<OutOfMemory> FailureFromJson(const std::string& json) try {
 }
 
 std::string Snapshot::ToJson() const {
-  std::string out = absl::StrFormat(
-      R"({"format":"%s","version":%d,"backend":%s,"device":%d,
-"failure":%s,
-"statistics":%s,
-"bins":%s,
-"owners":%s,
-"regions":[)",
-      kDumpFormat, kDumpVersion, Serialize(backend), device,
-      failure ? FailureToJson(*failure) : "null", Serialize(statistics),
-      Serialize(Bins()), Serialize(owners));
-  const char* separator = "\n";
-  for (const Region& region : regions) {
-    out += std::exchange(separator, ",\n");
-    AppendRegion(region, &out);
-  }
-  out += "]}\n";
-  return out;
+  rapidjson::StringBuffer text;
+  Writer writer(text);
+  writer.StartObject();
+  WriteField("format", kDumpFormat, writer);
+  WriteField("version", kDumpVersion, writer);
+  WriteField("backend", backend, writer);
+  WriteField("device", device, writer);
+  WriteField("failure", failure ? Json(*failure) : Json(), writer);
+  WriteField("statistics", statistics, writer);
+  WriteField("bins", Bins(), writer);
+  WriteField("owners", owners, writer);
+  writer.Key("regions");
+  writer.StartArray();
+  for (const Region& region : regions) WriteRegion(region, writer);
+  writer.EndArray();
+  writer.EndObject();
+  text.Put('\n');
+  return {text.GetString(), text.GetSize()};
 }
 
 absl::StatusOr<Snapshot> Snapshot::FromJson(std::string_view json) try {

@@ -80,9 +80,10 @@ absl::StatusOr<Workload> LoadWorkload(const std::string& trace_path) {
   absl::flat_hash_map<uint64_t, uint16_t> streams = {{0, 0}};
   HEADROOM_ASSIGN_OR_RETURN(const Recording recording,
                             ReadRecording(trace_path));
-  for (const Script::Call& call : ScriptOf(recording).calls) {
+  const Script script = ScriptOf(recording);
+  for (const Script::Call& call : script.calls) {
     const uint16_t stream = streams
-                                .try_emplace(recording.streams[call.stream],
+                                .try_emplace(script.streams[call.stream],
                                              streams.size() % kMostStreams)
                                 .first->second;
     if (call.allocates) {

@@ -146,6 +146,21 @@ TEST(SnapshotTest, RefusesDamagedAndNewerDumps) {
               FailsWith(kInvalid, "not a readable"));
 }
 
+TEST(SnapshotTest, OpensWithKeysMissingOrAdded) {
+  const Snapshot snapshot = Must(Snapshot::FromJson(R"({
+    "format": "headroom-dump", "version": 1, "later": {"chunks": [[[1]]]},
+    "statistics": {"in_use_bytes": 512, "later_bytes": 1},
+    "failure": {"requested_bytes": 9, "largest_owners": [{"name": "a"}]},
+    "regions": [{"later": [[1], {}], "address": "0x100",
+                 "chunks": [["live", 512, 500, 0, "later", [1]]]}]})"));
+  EXPECT_EQ(snapshot.statistics.in_use_bytes, 512U);
+  EXPECT_EQ(snapshot.statistics.reserved_bytes, 0U);
+  EXPECT_EQ(snapshot.failure.value().largest_owners.at(0).name, "a");
+  ASSERT_EQ(snapshot.regions.size(), 1U);
+  EXPECT_EQ(snapshot.regions[0].size, 512U);
+  EXPECT_EQ(snapshot.regions[0].chunks.at(0).requested, 500U);
+}
+
 TEST(SnapshotTest, NamesStayText) {
   EXPECT_EQ(PrintableOwner("\x1b[2J\n\xc2\x9b'gr\xc3\xbcn'"),
             "\\x1b[2J\\n\\xc2\\x9b'gr\xc3\xbcn'");

@@ -1,4 +1,4 @@
-// `headroom replay` on RMM traces, as a user runs it.
+// `headroom replay` as a user runs it.
 
 #include <gmock/gmock.h>
 #include <gtest/gtest.h>
@@ -12,6 +12,8 @@
 #include "headroom/allocator.h"
 #include "headroom/bytes.h"
 #include "headroom/snapshot.h"
+#include "tests/compare/recordings.h"
+#include "tests/explain/inputs.h"
 #include "tests/support/shell.h"
 #include "tests/support/status.h"
 
@@ -19,6 +21,7 @@ namespace headroom {
 namespace {
 
 using testing::HasSubstr;
+using testing::StartsWith;
 
 constexpr char kSample[] =
     "'" HEADROOM_SOURCE_DIR "/tools/samples/resnet50-fixed.csv.gz'";
@@ -108,6 +111,80 @@ TEST(ReplayTest, SavedCopiesGiveTheCleanFilesResult) {
   }
 }
 
+TEST(ReplayTest, TheRequestThatEndedTheRunIsPlayed) {
+  for (const std::string& path :
+       {Pickled("died",
+                "{'segments': [segment(0, (200, 'a'))], 'device_traces': [["
+                " event('alloc', 0, 200), event('oom', 30, 80)]]}"),
+        Trace(
+            "allocate,1,209715200\nallocate failure,0,83886080\nfree,1,0\n")}) {
+    const ShellResult result = Shell("headroom replay --limit 230MiB " + path);
+    EXPECT_EQ(result.exit_code, 1);
+    EXPECT_THAT(result.out,
+                StartsWith("The whole trace needs at least 280.00 MiB"));
+    const Json json = JsonOf("headroom replay " + path);
+    EXPECT_EQ(json["ends_in_failure"], true);
+    EXPECT_EQ(json["peak_live_bytes"], 280 * kMiB);
+  }
+}
+
+TEST(ReplayTest, AFailureThatTheProgramHandledIsOnlyNoted) {
+  const Json json = JsonOf("headroom replay --limit 16MiB " +
+                           WriteScratch("handled", kTinyTrace));
+  EXPECT_EQ(json["completed"], true);
+  EXPECT_EQ(json["ends_in_failure"], false);
+  EXPECT_EQ(json["handled_failures"], 1);
+}
+
+TEST(ReplayTest, BlocksFromBeforeTheRecordingCount) {
+  for (const std::string& path :
+       {Pickled("mid-run",
+                "{'segments': [segment(0, (300, 'weights'), (100, 'a'))],"
+                " 'device_traces': [[event('alloc', 300, 100)]]}"),
+        Trace("allocate,2,104857600\nfree,1,314572800\nfree,1,314572800\n")}) {
+    const Json json = JsonOf("headroom replay --limit 240MiB " + path);
+    EXPECT_EQ(json["completed"], false);
+    EXPECT_EQ(json["peak_live_bytes"], 400 * kMiB);
+    EXPECT_EQ(json["live_before_trace_bytes"], 300 * kMiB);
+  }
+}
+
+TEST(ReplayTest, PyTorchsIdleCacheIsNoSaving) {
+  const std::string replay =
+      "headroom replay " +
+      Pickled(
+          "stale",
+          "{'segments': [segment(0, (40, 'a'))], 'device_traces': [["
+          " event('segment_free', 100, 9000), event('segment_alloc', 0, 40),"
+          " event('alloc', 0, 40)]]}");
+  EXPECT_THAT(Shell(replay).out,
+              HasSubstr("PyTorch needs 40.00 MiB, or 40.00 MiB with"));
+  EXPECT_EQ(JsonOf(replay)["pytorch_reserved_bytes"], 9000 * kMiB);
+}
+
+TEST(ReplayTest, ASnapshotWithNoHistoryIsRefused) {
+  const std::string path =
+      Pickled("still", "{'segments': [segment(0, (2, 'a'))]}");
+  for (const char* command : {"headroom replay ", "headroom compare "}) {
+    const ShellResult result = Shell(command + path);
+    EXPECT_EQ(result.exit_code, 2);
+    EXPECT_THAT(result.err, HasSubstr("_record_memory_history()"));
+  }
+}
+
+TEST(ReplayTest, ATraceFarOverTheLimitIsNotBlamedOnItsGaps) {
+  std::string events;
+  for (int i = 1; i <= 20; ++i)
+    absl::StrAppend(&events, "allocate,", i, ",3145728\n");
+  for (int i = 2; i <= 20; i += 2) absl::StrAppend(&events, "free,", i, ",0\n");
+  absl::StrAppend(&events, "allocate,a,33554432\nallocate,b,67108864\n");
+  const std::string replay = "headroom replay --limit 64MiB " + Trace(events);
+  EXPECT_THAT(Shell(replay).out, StartsWith("The whole trace needs 1"));
+  const Json failure = JsonOf(replay)["failure"];
+  EXPECT_EQ(failure["cause"], "exhausted");
+  EXPECT_EQ(failure["shortfall_bytes"], 62 * kMiB);
+}
+
 TEST(ReplayTest, AMalformedLineIsNamed) {
   const auto expect = [](const std::string& line, const char* complaint) {
     const ShellResult result = ReplayText(kTinyTrace + line + "\n");
@@ -124,6 +201,13 @@ TEST(ReplayTest, AMalformedLineIsNamed) {
   expect(std::string(5000, 'x'), "4096 bytes");
 }
 
+TEST(ReplayTest, AGzipFileThatWasCutIsReadAsFarAsItGoes) {
+  const Json json =
+      JsonOf(absl::StrCat("head -c 9000 ", kSample, " | headroom replay -"));
+  EXPECT_GT(json["events"], 1000);
+  EXPECT_THAT(json["notes"].dump(), HasSubstr("cut short"));
+}
+
 TEST(ReplayTest, BadFilesAndFlagsExitWithTwo) {
   const auto expect = [](const std::string& command, const char* complaint) {
     const ShellResult result = Shell(command);
@@ -132,8 +216,6 @@ TEST(ReplayTest, BadFilesAndFlagsExitWithTwo) {
   };
   expect("headroom replay /no/such/file", "No such file");
   expect("headroom replay /dev/null", "not an RMM trace");
-  expect(absl::StrCat("head -c 9000 ", kSample, " | headroom replay -"),
-         "cut short");
   expect(absl::StrCat("headroom replay --limit lots ", kSample), "not a size");
 }
 

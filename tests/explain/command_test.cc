@@ -210,26 +210,20 @@ TEST_F(RealInputTest, EveryLogComesOutAsLabelledInOneScreen) {
 }
 
 TEST_F(RealInputTest, EverySnapshotGivesItsFigures) {
-  // Reserved, in use, largest free, events, peak live.
-  const std::pair<const char*, std::array<uint64_t, 5>> cases[] = {
-      {"decomfl_from_start",
-       {1897922560, 1014430208, 155189248, 23105, 1783664516}},
-      {"transformer_training_mid_run",
-       {7235174400, 6816891392, 41943040, 19136, 7013335044}},
-      {"small_cpp_frames", {3781165056, 31719936, 536870912, 97, 3249143816}},
-      {"flexgen_oom_old_format",
-       {11844714496, 11840159744, 2080768, 1, 11840159744}}};
+  // Reserved, in use, largest free.
+  const std::pair<const char*, std::array<uint64_t, 3>> cases[] = {
+      {"decomfl_from_start", {1897922560, 1014430208, 155189248}},
+      {"transformer_training_mid_run", {7235174400, 6816891392, 41943040}},
+      {"small_cpp_frames", {3781165056, 31719936, 536870912}},
+      {"flexgen_oom_old_format", {11844714496, 11840159744, 2080768}}};
   for (const auto& [name, figures] : cases) {
     const std::string path = absl::StrCat(snapshots_, name, ".pickle");
     const Json explained = JsonFrom("headroom explain " + path);
-    const Json replayed = JsonFrom("headroom replay " + path);
     EXPECT_EQ(
         Json({explained.at("reserved_bytes"), explained.at("in_use_bytes"),
-              explained.at("largest_free_bytes"), replayed.at("events"),
-              replayed.at("peak_live_bytes")}),
+              explained.at("largest_free_bytes")}),
         Json(figures))
         << name;
-    EXPECT_EQ(replayed.at("pytorch_reserved_bytes"), figures[0]) << name;
   }
 }
 

@@ -1,9 +1,9 @@
 find_package(ZLIB REQUIRED)
-find_path(RAPIDJSON_INCLUDE_DIR rapidjson/reader.h REQUIRED)
 
 add_library(headroom_model STATIC
   history.cc
   input_file.cc
+  output_file.cc
   owner_name.cc
   read/csv_table.cc
   read/csv_trace.cc
@@ -16,7 +16,6 @@ add_library(headroom_model STATIC
   read_recording.cc
   recording_builder.cc
   script.cc)
-target_include_directories(headroom_model SYSTEM PRIVATE ${RAPIDJSON_INCLUDE_DIR})
 target_link_libraries(headroom_model
   PUBLIC headroom absl::btree absl::flat_hash_map absl::str_format
   PRIVATE ZLIB::ZLIB)

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cstdint>
 #include <limits>
+#include <optional>
 #include <utility>
 #include <vector>
 
@@ -15,6 +16,9 @@ using Call = Script::Call;
 
 class ScriptWriter {
  public:
+  explicit ScriptWriter(const std::vector<uint64_t>& handles)
+      : handles_(handles), renumbered_(handles.size()) {}
+
   uint32_t Allocate(Call call) {
     if (spare_slots_.empty()) {
       spare_slots_.push_back(latest_.size());
@@ -23,6 +27,7 @@ class ScriptWriter {
     call.slot = spare_slots_.back();
     spare_slots_.pop_back();
     call.allocates = true;
+    call.stream = Renumber(call.stream);
     script_.calls.push_back(latest_[call.slot] = call);
     peak_ = std::max(peak_, live_ += call.bytes);
     return call.slot;
@@ -31,20 +36,19 @@ class ScriptWriter {
   void Free(uint32_t slot, const Recording::Event& event) {
     Call& call = latest_[slot];
     call.allocates = false;
-    call.stream = event.stream;
+    call.stream = Renumber(event.stream);
     call.position = event.position;
     script_.calls.push_back(call);
     spare_slots_.push_back(slot);
     live_ -= call.bytes;
   }
 
-  Script Finish(std::vector<uint64_t> streams) && {
+  Script Finish() && {
     for (Call call : latest_) {
       if (!call.allocates) continue;
       call.allocates = false;
       script_.cleanup.push_back(call);
     }
-    script_.streams = std::move(streams);
     script_.slots = latest_.size();
     script_.peak_live_bytes =
         std::min<__uint128_t>(peak_, std::numeric_limits<uint64_t>::max());
@@ -52,6 +56,16 @@ class ScriptWriter {
   }
 
  private:
+  uint32_t Renumber(uint32_t stream) {
+    if (!renumbered_[stream]) {
+      renumbered_[stream] = script_.streams.size();
+      script_.streams.push_back(handles_[stream]);
+    }
+    return *renumbered_[stream];
+  }
+
+  const std::vector<uint64_t>& handles_;
+  std::vector<std::optional<uint32_t>> renumbered_;
   Script script_;
   std::vector<Call> latest_;  // The latest call on each slot.
   std::vector<uint32_t> spare_slots_;
@@ -61,9 +75,9 @@ class ScriptWriter {
 
 }  // namespace
 
-Script ScriptOf(const Recording& recording) {
+Script ScriptUpTo(const Recording& recording, const Recording::Failure* last) {
   using Kind = Recording::Event::Kind;
-  ScriptWriter writer;
+  ScriptWriter writer(recording.streams);
   std::vector<uint32_t> slots;  // Of each block so far.
   const auto allocate_next_block = [&](uint32_t position) {
     const Recording::Block& block = recording.blocks[slots.size()];
@@ -82,7 +96,7 @@ Script ScriptOf(const Recording& recording) {
       writer.Free(slots[event.subject], event);
     } else if (event.kind == Kind::kFail) {
       const Recording::Failure& failure = recording.failures[event.subject];
-      if (failure.handled || failure.requested == 0) continue;
+      if (&failure != last || failure.requested == 0) continue;
       writer.Allocate({.bytes = failure.requested,
                        .stream = event.stream,
                        .owner = failure.owner,
@@ -90,7 +104,7 @@ Script ScriptOf(const Recording& recording) {
       break;
     }
   }
-  return std::move(writer).Finish(recording.streams);
+  return std::move(writer).Finish();
 }
 
 }  // namespace headroom

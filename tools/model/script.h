@@ -26,12 +26,17 @@ struct Script {
   std::vector<Call> calls;
   // Frees what `calls` leaves live, so that they can be played again.
   std::vector<Call> cleanup;
-  std::vector<uint64_t> streams;  // Their handles.
+  std::vector<uint64_t> streams;  // Their handles, in order of first use.
   uint32_t slots = 0;
   uint64_t peak_live_bytes = 0;  // As requested, before rounding.
 };
 
-Script ScriptOf(const Recording& recording);
+// Ends with the request of `last`, one of its failures, unless that is null.
+Script ScriptUpTo(const Recording& recording, const Recording::Failure* last);
+
+inline Script ScriptOf(const Recording& recording) {
+  return ScriptUpTo(recording, recording.FinalFailure());
+}
 
 }  // namespace headroom
 

@@ -1,2 +1,2 @@
-target_sources(headroom_command PRIVATE replay.cc replay_command.cc)
-target_link_libraries(headroom_command PRIVATE headroom_model headroom_explain)
+target_sources(headroom_command PRIVATE replay.cc replay_command.cc replay_text.cc)
+target_link_libraries(headroom_command PRIVATE headroom_compare headroom_explain)

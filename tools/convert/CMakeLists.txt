@@ -1,0 +1,2 @@
+target_sources(headroom_command PRIVATE convert_command.cc)
+target_link_libraries(headroom_command PRIVATE headroom_model)
