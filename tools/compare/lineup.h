@@ -27,21 +27,21 @@ std::unique_ptr<Contender> MakeHeadroom(const Script& script,
   return std::make_unique<HeadroomContender>(script, device_bytes, kVmm);
 }
 
-inline constexpr Entrant kHeadroom = {"headroom", "Headroom", nullptr,
-                                      MakeHeadroom<true>};
-inline constexpr Entrant kHeadroomNoVmm = {
+inline constexpr Entrant kHeadroomEntrant = {"headroom", "Headroom", nullptr,
+                                             MakeHeadroom<true>};
+inline constexpr Entrant kHeadroomNoVmmEntrant = {
     "headroom-no-vmm", "Headroom (no VMM)", nullptr, MakeHeadroom<false>};
-inline constexpr Entrant kPyTorch = {"pytorch", "PyTorch", "PyTorch 2.10",
-                                     ModelPyTorch};
-inline constexpr Entrant kPyTorchExpandable = {
+inline constexpr Entrant kPyTorchEntrant = {"pytorch", "PyTorch",
+                                            "PyTorch 2.10", ModelPyTorch};
+inline constexpr Entrant kPyTorchExpandableEntrant = {
     "pytorch-expandable", "PyTorch (expandable)", "PyTorch 2.10",
     ModelPyTorchExpandable};
 
 inline constexpr std::array kLineup = {
-    kHeadroom,
-    kHeadroomNoVmm,
-    kPyTorch,
-    kPyTorchExpandable,
+    kHeadroomEntrant,
+    kHeadroomNoVmmEntrant,
+    kPyTorchEntrant,
+    kPyTorchExpandableEntrant,
     Entrant{"tensorflow-bfc", "TensorFlow BFC", "TensorFlow 2.19",
             ModelTensorFlowBfc},
     Entrant{"rmm-pool", "RMM pool", "RMM 22.06", ModelRmmPool},

@@ -15,7 +15,6 @@ namespace headroom {
 namespace {
 
 constexpr uint64_t kProbesBelow = 64;
-constexpr uint64_t kProbesAbove = 16;
 
 bool Completed(const std::pair<const uint64_t, bool>& size) {
   return size.second;
@@ -36,8 +35,7 @@ SizeSearch::SizeSearch(const Script& script, ContenderFactory make)
   }
   size = Bisect(fails, size);
 
-  // Within half a percent of the peak, there is little left to find.
-  if (size - floor <= floor / 200) return;
+  if (WastesLittle()) return;
   for (uint64_t probe = kProbesBelow; probe > 0; --probe) {
     const uint64_t below = (size - floor) * probe / (kProbesBelow + 1);
     if (Completes(size - RoundDown(below, kStep))) break;
@@ -56,9 +54,14 @@ bool SizeSearch::Completes(uint64_t bytes) {
 }
 
 void SizeSearch::SearchUpwards() {
-  const uint64_t stride = RoundUp(smallest() / (4 * kProbesAbove), kStep);
-  uint64_t size = smallest();
-  while (size < held_from() + kProbesAbove * stride) {
+  // A short script is cheap to play, so its sample can be denser.
+  const uint64_t probes =
+      WastesLittle()
+          ? 16
+          : std::clamp<uint64_t>(4'000'000 / script_.calls.size(), 40, 160);
+  const uint64_t reach = smallest() / 4;
+  const uint64_t stride = RoundUp(reach / probes, kStep);
+  for (uint64_t size = smallest(); size < held_from() + reach;) {
     for (size += stride; !Completes(size);) size += stride;
   }
 }
@@ -78,6 +81,12 @@ uint64_t SizeSearch::held_from() const {
   return std::find_if_not(tried_.rbegin(), tried_.rend(), Completed)
       .base()
       ->first;
+}
+
+// Within half a percent of the peak, there is little left to find.
+bool SizeSearch::WastesLittle() const {
+  const uint64_t floor = RoundUp(script_.peak_live_bytes, kStep);
+  return smallest() <= floor + floor / 200;
 }
 
 uint64_t SizeSearch::Bisect(uint64_t fails, uint64_t completes) {

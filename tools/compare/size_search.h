@@ -40,6 +40,7 @@ class SizeSearch {
   const absl::btree_map<uint64_t, bool>& tried() const { return tried_; }
 
  private:
+  bool WastesLittle() const;
   uint64_t Bisect(uint64_t fails, uint64_t completes);
   void SettleSmallest();
 

@@ -23,26 +23,26 @@ namespace {
 
 using Json = nlohmann::ordered_json;
 
-const char* CauseOf(const Refusal& refusal) {
-  if (refusal.cause() == Refusal::Cause::kExhausted) return "exhausted";
-  return refusal.cause() == Refusal::Cause::kRounding ? "rounding"
-                                                      : "fragmentation";
+const char* CauseOf(const FailedRequest& refusal) {
+  if (refusal.cause() == FailedRequest::Cause::kExhausted) return "exhausted";
+  return refusal.cause() == FailedRequest::Cause::kRounding ? "rounding"
+                                                            : "fragmentation";
 }
 
-std::string Why(const Refusal& refusal) {
+std::string Why(const FailedRequest& refusal) {
   const std::string request = FormatBytes(refusal.call.bytes) + " requested";
   switch (refusal.cause()) {
-    case Refusal::Cause::kFragmentation:
+    case FailedRequest::Cause::kFragmentation:
       return absl::StrFormat(
           "%s with %s free, but %s", request, FormatBytes(refusal.free),
           refusal.largest_free < refusal.call.bytes
               ? "the largest piece is " + FormatBytes(refusal.largest_free)
               : "not in a size, pool or stream that it can use");
-    case Refusal::Cause::kRounding:
+    case FailedRequest::Cause::kRounding:
       return absl::StrFormat(
           "%s with %s free; rounding up the live blocks took %s", request,
           FormatBytes(refusal.free), FormatBytes(refusal.rounding));
-    case Refusal::Cause::kExhausted:
+    case FailedRequest::Cause::kExhausted:
       break;
   }
   return absl::StrCat(request, " with ", FormatBytes(refusal.live), " live");
@@ -87,7 +87,7 @@ Json StandingJson(const Standing& standing) {
                 repeated ? Json(repeated->microseconds / 1000) : Json()},
                {"repeated_synchronizations",
                 repeated ? Json(repeated->synchronizations) : Json()}};
-  if (const std::optional<Refusal>& refusal = trial.refusal) {
+  if (const std::optional<FailedRequest>& refusal = trial.refusal) {
     json["failure"] = {{"line", uint32_t{refusal->call.position}},
                        {"cause", CauseOf(*refusal)},
                        {"requested_bytes", refusal->call.bytes},
@@ -153,7 +153,7 @@ std::vector<std::string> Refusals(const Comparison& comparison) {
   std::vector<std::string> sentences;
   absl::flat_hash_set<std::string> accounts;
   for (const Standing& standing : comparison.standings) {
-    const std::optional<Refusal>& refusal = standing.trial.refusal;
+    const std::optional<FailedRequest>& refusal = standing.trial.refusal;
     if (!refusal) continue;
     const std::string account = absl::StrFormat(
         " fails at %s (%s): %s.", comparison.job.PlaceOf(refusal->call),

@@ -14,8 +14,8 @@
 namespace headroom {
 namespace {
 
-Refusal Examine(const Script& script, const Script::Call* refused,
-                const Contender& contender, uint64_t device_bytes) {
+FailedRequest Examine(const Script& script, const Script::Call* refused,
+                      const Contender& contender, uint64_t device_bytes) {
   uint64_t live = 0;
   for (const Script::Call* call = script.calls.data(); call != refused;
        ++call) {

@@ -20,7 +20,7 @@ const Script::Call* Play(absl::Span<const Script::Call> calls,
 
 // The state of a device that refused a request. Its size is the sum of `live`,
 // `rounding` and `free`.
-struct Refusal {
+struct FailedRequest {
   enum class Cause { kExhausted, kRounding, kFragmentation };
 
   Cause cause() const {
@@ -37,7 +37,7 @@ struct Refusal {
 
 // One device size, in detail.
 struct Trial {
-  std::optional<Refusal> refusal;
+  std::optional<FailedRequest> refusal;
   DriverBill cold;
   // The third time through, by when caches have settled. Unset if it failed.
   std::optional<DriverBill> repeated;

@@ -49,14 +49,15 @@ absl::StatusOr<Replay> ReplayThroughHeadroom(const Recording& recording,
   Replay replay = {.limit = options.limit};
   HEADROOM_ASSIGN_OR_RETURN(replay.job, JobOf(recording));
   const Script& script = replay.job.script;
-  const Entrant& headroom = options.vmm ? kHeadroom : kHeadroomNoVmm;
+  const Entrant& headroom =
+      options.vmm ? kHeadroomEntrant : kHeadroomNoVmmEntrant;
   if (options.min_limit || recording.torch) {
     replay.min_limit = SmallestDevice(script, headroom);
   }
   if (options.min_limit && !replay.limit) replay.limit = replay.min_limit;
   if (recording.torch && replay.min_limit) {
-    replay.pytorch = {*SmallestDevice(script, kPyTorch),
-                      *SmallestDevice(script, kPyTorchExpandable),
+    replay.pytorch = {*SmallestDevice(script, kPyTorchEntrant),
+                      *SmallestDevice(script, kPyTorchExpandableEntrant),
                       MemoryOverTime(recording).peak().reserved};
   }
 

@@ -9,6 +9,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <limits>
+#include <type_traits>
 #include <vector>
 
 #include "absl/container/btree_set.h"
@@ -36,8 +37,11 @@ class BestFitHeap {
   };
 
   struct Entry {
+    using absl_btree_prefer_linear_node_search = std::true_type;
+
     bool operator<(const Entry& other) const {
-      return size != other.size ? size < other.size : address < other.address;
+      return (__uint128_t{size} << 64 | address) <
+             (__uint128_t{other.size} << 64 | other.address);
     }
 
     uint64_t size = 0;

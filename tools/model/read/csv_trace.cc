@@ -131,10 +131,10 @@ Recording ReadBufferList(std::string head, BlockReader read_block) {
   return std::move(builder).Finish();
 }
 
-using Reader = Recording (*)(std::string head, BlockReader);
+using CsvReader = Recording (*)(std::string head, BlockReader);
 
 // Null if no header is among the first lines.
-Reader ReaderFor(absl::string_view head) {
+CsvReader ReaderFor(absl::string_view head) {
   RmmCsv log;
   CsvTable buffers = BufferTable();
   int lines = 0;
@@ -162,7 +162,7 @@ bool StartsCsvTrace(absl::string_view head) try {
 }
 
 Recording ReadCsvTrace(std::string head, BlockReader read_block) {
-  if (const Reader read = ReaderFor(head))
+  if (const CsvReader read = ReaderFor(head))
     return read(std::move(head), read_block);
   throw std::invalid_argument(
       "line 1: not an RMM trace, which is UTF-8 CSV with the header "
