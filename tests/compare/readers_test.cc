@@ -93,6 +93,8 @@ TEST(MinimallocTest, ABufferEndsBeforeTheNextBegins) {
   EXPECT_EQ(PeakOf(recording).requested, 8);
   EXPECT_THAT(ReadText("id,lower,upper,size\nb1,3,2,5\n"),
               IsRefusedWith("line 2: upper \"2\" is below"));
+  EXPECT_THAT(ReadText("id,lower,upper,size\nb1,0,2,5\nTotal,0,2,5\n"),
+              IsRefusedWith("row of sums"));
 }
 
 TEST(TorchSnapshotTest, KeepsStacksAnnotationsAndCategories) {
@@ -153,6 +155,19 @@ TEST(JsonSnapshotTest, GivesWhatThePickleGives) {
   for (const std::string command : {"headroom explain ", "headroom compare "}) {
     EXPECT_EQ(JsonOf(as_json + command + "-"), JsonOf(command + pickle));
   }
+}
+
+TEST(JsonSnapshotTest, WholeNumbersMayHaveAPoint) {
+  EXPECT_EQ(
+      PeakOf(
+          Must(ReadText(
+              R"({"segments": [], "device_traces": [[{"action": "alloc", "addr": 1, "size": 512.0}]]})")))
+          .requested,
+      512);
+}
+
+TEST(JsonSnapshotTest, ADumpIsNotMistakenForOne) {
+  EXPECT_FALSE(StartsRecording(DumpWith({{"traceEvents", 256}}).ToJson()));
 }
 
 TEST(JsonSnapshotTest, FaultsAreNamed) {

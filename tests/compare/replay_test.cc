@@ -106,6 +106,7 @@ TEST(ReplayTest, SavedCopiesGiveTheCleanFilesResult) {
         absl::StrReplaceAll(kTinyTrace, {{",", ";"}, {"\n", "\n;;;;;\n"}}),
         absl::StrReplaceAll(kTinyTrace, {{",allocate,", ", \"allocate\" ,"}}),
         absl::StrReplaceAll(kTinyTrace, {{"\n8,", "\n# A note\n#N/A,"}}),
+        absl::StrCat("```csv\n", kTinyTrace, "```\n"),
         absl::StrCat("\xEF\xBB\xBFMy run\n\n", kTinyTrace)}) {
     EXPECT_EQ(ReplayText(copy).out, clean.out) << copy;
   }
@@ -215,7 +216,8 @@ TEST(ReplayTest, BadFilesAndFlagsExitWithTwo) {
     EXPECT_THAT(result.err, HasSubstr(complaint));
   };
   expect("headroom replay /no/such/file", "No such file");
-  expect("headroom replay /dev/null", "not an RMM trace");
+  expect("headroom replay /dev/null", "is empty");
+  expect("echo hello | headroom replay -", "not an RMM trace");
   expect(absl::StrCat("headroom replay --limit lots ", kSample), "not a size");
 }
 

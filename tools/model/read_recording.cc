@@ -9,6 +9,7 @@
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
 #include "absl/strings/match.h"
+#include "absl/strings/str_cat.h"
 #include "absl/strings/string_view.h"
 #include "absl/strings/strip.h"
 #include "headroom/status_macros.h"
@@ -59,6 +60,7 @@ Recording ReadJson(std::string head, BlockReader read_block,
 
 Recording Read(InputFile& file, std::string head,
                std::optional<uint64_t> device) {
+  if (head.empty()) throw std::invalid_argument("the input is empty");
   if (StartsPickle(head)) return ReadPickle(file, std::move(head), device);
   if (head.starts_with(kByteOrderMark)) head.erase(0, 3);
   const auto read_block = [&](std::string& text) {
@@ -74,12 +76,13 @@ Recording Read(InputFile& file, std::string head,
 bool StartsRecording(absl::string_view head) {
   if (StartsPickle(head)) return true;
   if (!StartsJson(head)) return StartsCsvTrace(head);
-  // A log can be JSON too.
-  for (const char* key : {R"("traceEvents")", R"("device_traces")",
-                          R"("segment_type")", R"("total_size")", R"("ph")"}) {
-    if (absl::StrContains(head, key)) return true;
-  }
-  return false;
+  // A log can be JSON too, and a dump is.
+  const auto has = [&](const char* word) {
+    return absl::StrContains(head, absl::StrCat("\"", word, "\""));
+  };
+  return !has("headroom-dump") &&
+         (has("traceEvents") || has("device_traces") ||
+          (has("total_size") && has("blocks")) || (has("ph") && has("ts")));
 }
 
 absl::StatusOr<Recording> ReadRecording(InputFile& file, std::string head,

@@ -52,7 +52,8 @@ bool CsvTable::Read(absl::string_view line) {
   while (fields_.size() > width_ && fields_.back().empty()) fields_.pop_back();
   if (std::ranges::all_of(fields_, &absl::string_view::empty)) return false;
   // A spreadsheet's #N/A starts like a comment, but has all the columns.
-  if (fields_.size() != width_ && absl::StartsWith(fields_[0], "#"))
+  if (fields_.size() != width_ &&
+      (absl::StartsWith(fields_[0], "#") || fields_[0] == "```"))
     return false;
   // Logs that were joined have a header each.
   if (absl::EqualsIgnoreCase(Field(0), names_[0]) && TakeAsHeader())

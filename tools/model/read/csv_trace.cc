@@ -86,8 +86,8 @@ Recording ReadRmmLog(std::string head, BlockReader read_block) {
   return std::move(builder).Finish();
 }
 
-enum BufferColumn : size_t { kLower, kUpper, kSize };
-CsvTable BufferTable() { return {{"lower", "upper", "size"}, 3}; }
+enum BufferColumn : size_t { kLower, kUpper, kSize, kId };
+CsvTable BufferTable() { return {{"lower", "upper", "size", "id"}, 3}; }
 
 // Each buffer is live from `lower` until just before `upper`.
 Recording ReadBufferList(std::string head, BlockReader read_block) {
@@ -103,6 +103,9 @@ Recording ReadBufferList(std::string head, BlockReader read_block) {
   std::vector<Edge> edges;
   const auto add = [&](absl::string_view line, uint64_t number) {
     if (!table.Read(line)) return;
+    if (absl::EqualsIgnoreCase(table.Field(kId), "total")) {
+      table.Reject(kId, "looks like a row of sums; remove or rename it");
+    }
     const uint64_t lower = table.Decimal(kLower);
     const uint64_t upper = table.Decimal(kUpper);
     const uint64_t bytes = table.Decimal(kSize);
@@ -165,9 +168,10 @@ Recording ReadCsvTrace(std::string head, BlockReader read_block) {
   if (const CsvReader read = ReaderFor(head))
     return read(std::move(head), read_block);
   throw std::invalid_argument(
-      "line 1: not an RMM trace, which is UTF-8 CSV with the header "
-      "Thread,Time,Action,Pointer,Size,Stream. The other formats are PyTorch's "
-      "memory snapshots and profiler traces, and minimalloc's CSV");
+      "not an RMM trace, which is CSV with the header "
+      "Thread,Time,Action,Pointer,Size,Stream. Nor is it minimalloc's "
+      "id,lower,upper,size, or a PyTorch pickle, or JSON from its first "
+      "character");
 }
 
 }  // namespace headroom

@@ -3,6 +3,7 @@
 #include <rapidjson/error/en.h>
 #include <rapidjson/reader.h>
 
+#include <cmath>
 #include <cstddef>
 #include <cstdint>
 #include <stdexcept>
@@ -86,7 +87,13 @@ class Handler
   bool Uint64(uint64_t value) { return Push(target().AddCount(value)); }
   bool Int(int value) { return Double(value); }
   bool Int64(int64_t value) { return Double(static_cast<double>(value)); }
-  bool Double(double value) { return Push(target().AddReal(value)); }
+  bool Double(double value) {
+    // A file that has been through pandas has 512.0 for 512.
+    const bool whole =
+        value >= 0 && value < 0x1p53 && value == std::floor(value);
+    return whole ? Uint64(static_cast<uint64_t>(value))
+                 : Push(target().AddReal(value));
+  }
   bool String(const char* start, rapidjson::SizeType size, bool) {
     const absl::string_view text(start, size);
     if (among_events()) return Push(event_.AddText(text));

@@ -73,13 +73,14 @@ void ProfilerTrace::AddMemoryEvent(const Document& event, bool failed) {
   const auto count = [&](const char* key) {
     return event.Count(event.Get(args, key));
   };
-  if (count("Device Type") != kCudaDeviceType) return;
+  const std::optional<uint64_t> device_type = count("Device Type");
+  if (device_type && device_type != kCudaDeviceType) return;
   const std::optional<double> time_us = NumberIn(event, event.root(), "ts");
   const std::optional<double> bytes = NumberIn(event, args, "Bytes");
-  if (!time_us || !bytes || (!failed && !count("Addr"))) {
-    throw std::invalid_argument(
-        absl::StrCat("GPU memory event ", memory_events_ + 1,
-                     R"( lacks a number for "ts", "Bytes" or "Addr")"));
+  if (!device_type || !time_us || !bytes || (!failed && !count("Addr"))) {
+    throw std::invalid_argument(absl::StrCat(
+        "GPU memory event ", memory_events_ + 1,
+        R"( lacks a number for "ts", "Device Type", "Bytes" or "Addr")"));
   }
   if (++memory_events_ > RecordingBuilder::kMaxEvents) {
     throw std::invalid_argument(RecordingBuilder::kTooManyEvents);
