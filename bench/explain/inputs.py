@@ -100,6 +100,36 @@ def rmm_trace(size: int) -> Iterator[bytes]:
     yield from repeated("".join(lines).encode(), size)
 
 
+def random_trace(size: int) -> Iterator[bytes]:
+    """Blocks of 256 B to 64 MiB, 1,000 of them live. An event takes 30 bytes."""
+    live: set[int] = set()
+    yield b"Action,Pointer,Size\n"
+    for _ in range(size // 30):
+        slot = random.randrange(2000)
+        action = "free" if slot in live else "allocate"
+        live ^= {slot}
+        block = int(2 ** random.uniform(8, 26))
+        yield f"{action},{slot:#x},{block}".ljust(29).encode() + b"\n"
+
+
+def profiler_trace(size: int) -> Iterator[bytes]:
+    """Operators, with an allocation or a free in every other one."""
+    yield b'{"traceEvents": [{}'
+    for i in range(size // 400):
+        span = {"ph": "X", "cat": "cpu_op", "name": f"aten::op{i % 99}", "dur": 5}
+        memory = {"Device Type": 1, "Device Id": 0, "Addr": (i % 500 + 1) << 24}
+        memory["Bytes"] = (i % 500 + 1) * (-512 if i // 500 % 2 else 512)
+        events: list[dict[str, Any]] = [
+            span,
+            span,
+            {"ph": "i", "name": "[memory]", "args": memory},
+        ]
+        for offset, event in zip((0, 10, 11), events, strict=True):
+            stamp = {"pid": 1, "tid": 1, "ts": 1_700_000_000_000_000 + 20 * i + offset}
+            yield b",\n" + json.dumps(event | stamp).encode()
+    yield b"]}"
+
+
 KINDS: list[Callable[[int], Iterator[bytes]]] = [
     training_log,
     repeated_failures,
@@ -107,6 +137,8 @@ KINDS: list[Callable[[int], Iterator[bytes]]] = [
     snapshot,
     headroom_dump,
     rmm_trace,
+    random_trace,
+    profiler_trace,
 ]
 
 if __name__ == "__main__":

@@ -1,4 +1,4 @@
-"""Times `headroom explain` and `replay` on generated inputs, small and large.
+"""Times the command on generated inputs, small and large.
 
 Usage: time_explain.py PATH/TO/headroom [KIND...]
 
@@ -50,6 +50,9 @@ CASES = [
     Case("snapshot", [10 * MB, 100 * MB], [EXPLAIN, PAGE, *REPLAYS], 3),
     Case("headroom_dump", [10 * MB, 100 * MB], [EXPLAIN, PAGE], 3),
     Case("rmm_trace", [10 * MB, 100 * MB], REPLAYS),
+    Case("random_trace", [3 * MB], ["compare input"], 5),
+    Case("random_trace", [30 * MB], ["compare input"], 50),
+    Case("profiler_trace", [50 * MB, 500 * MB], ["replay input"], 10, 400),
 ]
 
 
