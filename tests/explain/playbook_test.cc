@@ -275,9 +275,10 @@ TEST(PlaybookTest, EveryRuleIsSpeltRightAndEverySettingHasASource) {
     for (const Rule& remedy : tool.remedies) {
       check(remedy);
       if (!LookAlikeNamed(remedy.kind)) {
-        EXPECT_THAT(remedy.kind, AnyOf("targeted", "get_figures", "use_less",
-                                       "defragment", "share", "take_more",
-                                       "raise_limit", "question_limit"));
+        EXPECT_THAT(remedy.kind,
+                    AnyOf("targeted", "get_figures", "use_less", "defragment",
+                          "share", "take_more", "raise_limit", "question_limit",
+                          "leak", "checkpoint"));
       }
       const std::string say =
           absl::StrReplaceAll(remedy.say, {{"`nvidia-smi`", ""}});

@@ -219,7 +219,7 @@ TEST(BlockersTest, TheCheapestWayToTheWantedPieceIsFound) {
   EXPECT_EQ(blockers.bytes, 30);
   EXPECT_EQ(blockers.opens, 1060);
   // No region is that large.
-  EXPECT_EQ(FindBlockers(layout, 9000).value().opens, 1020);
+  EXPECT_FALSE(FindBlockers(layout, 9000));
 }
 
 TEST(DiffTest, ShowsWhatGrewAndShrankByOwner) {

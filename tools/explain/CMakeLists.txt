@@ -15,8 +15,8 @@ function(headroom_read variable folder)
   set(${variable} "${joined}" PARENT_SCOPE)
 endfunction()
 headroom_read(style page page.css)
-headroom_read(script page elements.js zoom_view.js address_map.js timeline.js
-              page.js)
+headroom_read(script page elements.js memory.js layout.js series.js events.js
+              zoom_view.js address_map.js timeline.js explorer.js page.js)
 headroom_read(html page page.html)
 string(CONFIGURE "${html}" html @ONLY)
 file(CONFIGURE OUTPUT page.html.inc CONTENT [[R"html(@html@)html"]] @ONLY)
@@ -27,6 +27,12 @@ add_library(headroom_explain STATIC
   advice.cc
   blockers.cc
   diff.cc
+  events/leaks.cc
+  events/phases.cc
+  events/sites.cc
+  events/steps.cc
+  events/story.cc
+  events/story_advice.cc
   explanation.cc
   headroom_dump.cc
   incident.cc
@@ -47,6 +53,8 @@ add_library(headroom_explain STATIC
   log/xla.cc
   look_alikes.cc
   page/page.cc
+  page/page_data.cc
+  page/spans.cc
   playbook/consult.cc
   playbook/formula.cc
   playbook/playbook.cc

@@ -12,6 +12,7 @@
 #include "allocator/base/range.h"
 #include "headroom/bytes.h"
 #include "headroom/diagnosis.h"
+#include "tools/explain/events/story_advice.h"
 #include "tools/explain/explanation.h"
 #include "tools/explain/incident.h"
 #include "tools/explain/playbook/consult.h"
@@ -56,8 +57,7 @@ std::string FreeShortfall(const Explanation& explanation) {
 
 std::string FreeBlockers(const Explanation& explanation) {
   const std::optional<Blockers>& blockers = explanation.blockers;
-  if (!blockers || blockers->opens < explanation.incident.figures.requested)
-    return "";
+  if (!blockers) return "";
   return absl::StrFormat(
       "Free the %s that stands between the free blocks, or allocate it "
       "earlier.",
@@ -97,6 +97,14 @@ Advice LookOutsideTheGpu(const Incident& incident) {
       "memory fraction, or for another process that has since let go."};
 }
 
+Advice ForHealthyRun(const Incident& incident) {
+  Advice advice = AdviseOnStory(incident);
+  if (!advice.empty()) return advice;
+  return {
+      "To need less, start with the largest owners here. `--stacks` shows "
+      "where each allocates, and `--html FILE` for how long."};
+}
+
 Advice ForHealthyDump(const Incident& incident) {
   Advice advice = {
       "To see what grows, take a second dump later and run "
@@ -124,14 +132,16 @@ std::vector<std::string> Advise(const Explanation& explanation) {
   };
   switch (explanation.diagnosis.cause) {
     case Cause::kNotOom:
-      return ForHealthyDump(incident);
+      return incident.facts.contains("has_events") ? ForHealthyRun(incident)
+                                                   : ForHealthyDump(incident);
     case Cause::kRequestTooLarge:
       add_targeted_or(SmallerBatch(explanation), SplitRequest(incident),
                       remedies("question_limit"));
       break;
     case Cause::kCapped:
       add(remedies("raise_limit"));
-      add_targeted_or(FreeShortfall(explanation), remedies("use_less"));
+      add_targeted_or(FreeShortfall(explanation), AdviseOnStory(incident),
+                      remedies("use_less"));
       break;
     case Cause::kHeldByOthers:
       add("Run `nvidia-smi` to see what else holds the GPU. Stop it, or pick "
@@ -141,17 +151,17 @@ std::vector<std::string> Advise(const Explanation& explanation) {
       break;
     case Cause::kFragmentation:
       add(targeted, remedies("defragment"), SmallerBatch(explanation),
-          FreeBlockers(explanation));
+          FreeBlockers(explanation), AdviseOnStory(incident));
       if (advice.size() < 2 && targeted.empty()) add(remedies("use_less"));
       break;
     case Cause::kExhausted:
       add_targeted_or(SmallerBatch(explanation), FreeShortfall(explanation),
-                      remedies("use_less"));
+                      AdviseOnStory(incident), remedies("use_less"));
       add(remedies("take_more"));
       break;
     case Cause::kUndetermined:
-      add_targeted_or(remedies("get_figures"), SmallerBatch(explanation),
-                      remedies("use_less"));
+      add_targeted_or(remedies("get_figures"), AdviseOnStory(incident),
+                      SmallerBatch(explanation), remedies("use_less"));
       break;
     case Cause::kPendingWork:
       add("Let the streams catch up before this request, or keep "

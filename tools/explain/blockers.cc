@@ -46,40 +46,15 @@ void FindCheapest(Chunks chunks, uint64_t wanted, std::optional<Window>& best) {
   }
 }
 
-void FindMostDivisive(Chunks chunks, std::optional<Window>& best) {
-  const auto gain = [](const Window& window) {
-    return static_cast<double>(window.size) -
-           2 * static_cast<double>(window.live);
-  };
-  std::optional<size_t> gap;
-  Window window;
-  for (size_t i = 0; i < chunks.size(); ++i) {
-    window.size += chunks[i].size;
-    window.live += LiveBytes(chunks[i]);
-    if (!IsFree(chunks[i])) continue;
-    if (gap && window.live > 0 && gain(window) > (best ? gain(*best) : 0)) {
-      best = {chunks.subspan(*gap, i - *gap + 1), window.size, window.live};
-    }
-    gap = i;
-    window = {.size = chunks[i].size};
-  }
-}
-
 }  // namespace
 
-std::optional<Blockers> FindBlockers(const Snapshot& layout,
-                                     std::optional<uint64_t> wanted) {
-  std::optional<Window> cheapest;
-  std::optional<Window> most_divisive;
+std::optional<Blockers> FindBlockers(const Snapshot& layout, uint64_t wanted) {
+  std::optional<Window> best;
   for (const Snapshot::Region& region : layout.regions) {
-    if (region.graph) continue;
-    if (wanted) FindCheapest(region.chunks, *wanted, cheapest);
-    FindMostDivisive(region.chunks, most_divisive);
+    if (!region.graph) FindCheapest(region.chunks, wanted, best);
   }
   // If it takes freeing the whole size, no gap helps and nothing is "between".
-  const bool joins_gaps = cheapest && cheapest->live < wanted;
-  const std::optional<Window>& best = joins_gaps ? cheapest : most_divisive;
-  if (!best || best->live == 0) return std::nullopt;
+  if (!best || best->live == 0 || best->live >= wanted) return std::nullopt;
 
   Blockers blockers = {.opens = best->size, .bytes = best->live};
   std::ranges::remove_copy_if(best->chunks, std::back_inserter(blockers.blocks),

@@ -17,11 +17,9 @@ struct Blockers {
   std::vector<Snapshot::Chunk> blocks;  // Largest first.
 };
 
-// The fewest live bytes in the way of a piece of `wanted` bytes. Where no
-// gaps can make one, or nothing is wanted, the run of live blocks that parts
-// the most free bytes from each other for its size. Linear in the chunks.
-std::optional<Blockers> FindBlockers(const Snapshot& layout,
-                                     std::optional<uint64_t> wanted);
+// The fewest live bytes in the way of a piece of `wanted` bytes, if joining
+// gaps can make one. Linear in the chunks.
+std::optional<Blockers> FindBlockers(const Snapshot& layout, uint64_t wanted);
 
 }  // namespace headroom
 

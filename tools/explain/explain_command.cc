@@ -31,12 +31,14 @@ struct ExplainFlags {
   std::string diff;
   std::string html;
   std::optional<uint64_t> device;
+  std::optional<uint64_t> at;
+  std::optional<uint64_t> limit;
+  bool stacks = false;
   bool json = false;
 };
 
-template <typename Result>
-ExitCode Print(const Result& result, const ExplainFlags& flags) {
-  absl::PrintF("%s", flags.json ? ToJson(result) + "\n" : ToText(result));
+ExitCode Print(const std::string& answer) {
+  absl::PrintF("%s", answer);
   return ExitCode::kDone;
 }
 
@@ -46,29 +48,30 @@ absl::StatusOr<ExitCode> RunExplain(const ExplainFlags& flags) {
     std::fputs("Paste the log, then press Enter and Ctrl-D.\n", stderr);
   }
   HEADROOM_ASSIGN_OR_RETURN(Incident incident,
-                            LoadIncident(flags.file, flags.device));
+                            LoadIncident(flags.file, flags.device, flags.at));
   if (!flags.diff.empty()) {
     HEADROOM_ASSIGN_OR_RETURN(const Incident later,
                               LoadIncident(flags.diff, flags.device));
     HEADROOM_ASSIGN_OR_RETURN(const Growth growth, Diff(incident, later));
-    return Print(growth, flags);
+    return Print(flags.json ? ToJson(growth) + "\n" : ToText(growth));
   }
+  if (flags.limit) incident.figures.capacity = flags.limit;
   const Explanation explanation = Explain(std::move(incident));
   if (!flags.html.empty()) {
     HEADROOM_RETURN_IF_ERROR(WritePage(explanation, flags.html));
   }
-  return Print(explanation, flags);
+  return Print(flags.json ? ToJson(explanation) + "\n"
+                          : ToText(explanation, flags.stacks));
 }
 
 CommandAction DefineExplain(CLI::App& app) {
   auto flags = std::make_shared<ExplainFlags>();
-  app.add_option(
-      "FILE", flags->file,
-      "A log, a Headroom dump or a PyTorch snapshot, plain or gzipped; "
-      "by default standard input");
+  app.add_option("FILE", flags->file,
+                 "A log, a dump, a snapshot or a trace, plain or gzipped; "
+                 "by default standard input");
   CLI::Option* html =
       app.add_option("--html", flags->html,
-                     "Also write a page with a map of the memory")
+                     "Also write a page with a timeline and a map")
           ->type_name("FILE");
   app.add_option("--diff", flags->diff,
                  "Show what grew from FILE to this later one, by owner")
@@ -77,6 +80,14 @@ CommandAction DefineExplain(CLI::App& app) {
   app.add_option("--device", flags->device,
                  "The GPU to read from a PyTorch snapshot")
       ->type_name("N");
+  app.add_option(
+         "--at", flags->at,
+         "Show the moment just after this event, or this line of a CSV trace")
+      ->type_name("EVENT")
+      ->check(CLI::NonNegativeNumber.description(""));
+  AddSizeOption(app, "--limit", flags->limit,
+                "The device's size, where the file does not give it");
+  app.add_flag("--stacks", flags->stacks, "Print each owner's whole stack");
   app.add_flag("--json", flags->json, "Print one JSON object");
   return [flags] { return RunExplain(*flags); };
 }

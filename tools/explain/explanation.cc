@@ -13,6 +13,8 @@
 #include "headroom/diagnosis.h"
 #include "headroom/out_of_memory.h"
 #include "tools/explain/advice.h"
+#include "tools/explain/events/story.h"
+#include "tools/explain/events/story_advice.h"
 #include "tools/explain/incident.h"
 #include "tools/explain/look_alikes.h"
 #include "tools/explain/playbook/consult.h"
@@ -50,7 +52,15 @@ const char* Headline(Cause cause) {
   return "An allocation failed, and the figures do not say why";
 }
 
-Diagnosis DescribeHealthy(const MemoryFigures& figures) {
+Diagnosis DescribeHealthy(const Incident& incident) {
+  if (const Story* story = incident.story.get();
+      story != nullptr && story->has_events()) {
+    return {Cause::kNotOom,
+            absl::StrFormat("use peaked at %s, at %s",
+                            FormatBytes(story->peak.bytes),
+                            story->NameOfMoment(story->peak.moment))};
+  }
+  const MemoryFigures& figures = incident.figures;
   return {Cause::kNotOom,
           figures.in_use && figures.reserved
               ? absl::StrFormat("%s of the %s reserved is in use",
@@ -98,18 +108,31 @@ Explanation Explain(Incident incident) {
   explanation.diagnosis =
       facts.failed
           ? facts.stated.value_or(Refine(facts, Diagnose(facts.figures)))
-          : DescribeHealthy(facts.figures);
+          : DescribeHealthy(facts);
   explanation.headline = Headline(explanation.diagnosis.cause);
-  // Where pages can be remapped, no block is ever in the way.
-  const bool remaps = facts.figures.unusable && facts.figures.unusable->remaps;
+  if (!facts.failed && facts.story != nullptr) {
+    if (!facts.story->recording.failures.empty())
+      explanation.headline += " at this event";
+    if (LeaksMatter(facts)) explanation.headline += ", but memory leaks";
+  }
   if (explanation.diagnosis.cause == Cause::kFragmentation) {
-    explanation.blockers = FindBlockers(facts.layout, facts.figures.requested);
-  } else if (!remaps) {
-    explanation.blockers = FindBlockers(facts.layout, std::nullopt);
+    explanation.blockers =
+        FindBlockers(facts.layout, facts.figures.requested.value_or(0));
   }
   explanation.batch_that_fits = BatchThatFits(facts);
   explanation.advice = Advise(explanation);
   return explanation;
+}
+
+std::optional<uint64_t> PeakInUse(const Incident& incident) {
+  if (incident.story != nullptr && incident.story->has_events()) {
+    // A dump's figure counts blocks as they were rounded, and a trace's does
+    // not.
+    return std::max(incident.story->peak.bytes,
+                    incident.figures.in_use.value_or(0));
+  }
+  if (incident.timeline.points().empty()) return std::nullopt;
+  return incident.timeline.peak().live;
 }
 
 std::vector<std::pair<const char*, uint64_t>> KnownFigures(
@@ -127,8 +150,7 @@ std::vector<std::pair<const char*, uint64_t>> KnownFigures(
   add("largest free", figures.largest_free);
   if (figures.device_free < kMaxBytes / 2)
     add("device free", figures.device_free);
-  if (!incident.timeline.points().empty())
-    add("peak in use", incident.timeline.peak().live);
+  add("peak in use", PeakInUse(incident));
   return known;
 }
 

@@ -29,6 +29,8 @@ struct Explanation {
 
 Explanation Explain(Incident incident);
 
+std::optional<uint64_t> PeakInUse(const Incident& incident);
+
 // The figures that are known, each under its name.
 std::vector<std::pair<const char*, uint64_t>> KnownFigures(
     const Incident& incident);

@@ -6,6 +6,7 @@
 
 #include <cstdint>
 #include <map>
+#include <memory>
 #include <optional>
 #include <set>
 #include <string>
@@ -15,6 +16,7 @@
 #include "headroom/diagnosis.h"
 #include "headroom/out_of_memory.h"
 #include "headroom/snapshot.h"
+#include "tools/explain/events/story.h"
 #include "tools/model/timeline.h"
 
 namespace headroom {
@@ -78,8 +80,10 @@ struct Incident {
   std::vector<uint64_t> shape;  // Of the tensor that was refused.
 
   Snapshot layout;  // Only its regions and owners. Empty if none are listed.
-  std::vector<OwnerUsage> owners;  // For input with no layout.
-  Timeline timeline;
+  std::vector<OwnerUsage> owners;      // For input with no layout.
+  Timeline timeline;                   // Of a replay.
+  std::shared_ptr<const Story> story;  // Of a recording,
+  Holdings shown;                  // with the moment that the answer is about.
   std::vector<std::string> notes;  // Sentences that quote nothing of the input.
 };
 

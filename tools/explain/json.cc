@@ -13,6 +13,10 @@
 #include "headroom/diagnosis.h"
 #include "headroom/out_of_memory.h"
 #include "headroom/snapshot.h"
+#include "tools/explain/events/leaks.h"
+#include "tools/explain/events/phases.h"
+#include "tools/explain/events/story.h"
+#include "tools/explain/events/story_advice.h"
 #include "tools/explain/explanation.h"
 #include "tools/explain/incident.h"
 #include "tools/explain/look_alikes.h"
@@ -21,9 +25,71 @@
 namespace headroom {
 namespace {
 
-using Json = nlohmann::ordered_json;
-
 constexpr size_t kMaxListed = 1000;
+
+Json BlockersJson(const Blockers& blockers, const Snapshot& layout) {
+  Json blocks = Json::array();
+  for (const Snapshot::Chunk& block :
+       absl::MakeSpan(blockers.blocks).subspan(0, kMaxListed)) {
+    blocks.push_back({{"address", HexAddress(block.address)},
+                      {"bytes", block.size},
+                      {"owner", layout.owners[block.owner]}});
+  }
+  return {{"bytes", blockers.bytes},
+          {"opens_bytes", blockers.opens},
+          {"blocks", std::move(blocks)}};
+}
+
+Json OwnerJson(const OwnerUsage& owner) {
+  return {
+      {"name", owner.name}, {"bytes", owner.bytes}, {"blocks", owner.blocks}};
+}
+
+Json HoldersJson(const Story& story, const Holdings& holdings) {
+  Json holders = Json::array();
+  for (const Holder& holder :
+       absl::MakeSpan(holdings.holders).subspan(0, kMaxListed)) {
+    holders.push_back(OwnerJson(holder));
+    holders.back().update({{"category", NameOf(holder.category)},
+                           {"idle_bytes", holder.idle_bytes},
+                           {"stack", story.StackOf(holder.stack)}});
+  }
+  return holders;
+}
+
+Json StoryJson(const Incident& incident) {
+  Json json = {{"peak_in_use_bytes", OrNull(PeakInUse(incident))},
+               {"peak_event", nullptr},
+               {"peak_phase", nullptr},
+               {"peak_owners", Json::array()},
+               {"peak_categories", Json::object()},
+               {"leaks", Json::array()},
+               {"steps_until_full", OrNull(StepsUntilFull(incident))}};
+  const Story* story = incident.story.get();
+  if (story == nullptr || !story->has_events()) return json;
+  const Holdings& peak = story->peak;
+  json["peak_event"] = story->PositionOf(peak.moment);
+  if (peak.phase != Phase::kUnknown) json["peak_phase"] = NameOf(peak.phase);
+  json["peak_owners"] = HoldersJson(*story, peak);
+  for (size_t i = 0; i < kCategoryNames.size(); ++i) {
+    json["peak_categories"][kCategoryNames[i]] = peak.by_category[i];
+  }
+  for (const Leak& leak : absl::MakeSpan(story->leaks).subspan(0, kMaxListed)) {
+    json["leaks"].push_back({{"name", leak.name},
+                             {"bytes_per_step", leak.bytes_per_step},
+                             {"steps", leak.steps}});
+  }
+  return json;
+}
+
+Json OwnerGrowthJson(const Growth::Owner& owner) {
+  return {{"before_bytes", owner.before.bytes},
+          {"after_bytes", owner.after.bytes},
+          {"growth_bytes", owner.bytes()},
+          {"growth_blocks", owner.blocks()}};
+}
+
+}  // namespace
 
 // Names are arbitrary bytes.
 std::string Serialize(const Json& json) {
@@ -36,22 +102,8 @@ Json OrNull(std::optional<uint64_t> value) {
   return value ? Json(*value) : Json();
 }
 
-// Addresses are strings because JavaScript's numbers end at 2^53.
-std::string Hex(uint64_t address) {
+std::string HexAddress(uint64_t address) {
   return absl::StrCat("0x", absl::Hex(address));
-}
-
-Json BlockersJson(const Blockers& blockers, const Snapshot& layout) {
-  Json blocks = Json::array();
-  for (const Snapshot::Chunk& block :
-       absl::MakeSpan(blockers.blocks).subspan(0, kMaxListed)) {
-    blocks.push_back({{"address", Hex(block.address)},
-                      {"bytes", block.size},
-                      {"owner", layout.owners[block.owner]}});
-  }
-  return {{"bytes", blockers.bytes},
-          {"opens_bytes", blockers.opens},
-          {"blocks", std::move(blocks)}};
 }
 
 Json ExplanationJson(const Explanation& explanation) {
@@ -60,11 +112,9 @@ Json ExplanationJson(const Explanation& explanation) {
   Json owners = Json::array();
   for (const OwnerUsage& owner :
        absl::MakeSpan(explanation.owners).subspan(0, kMaxListed)) {
-    owners.push_back({{"name", owner.name},
-                      {"bytes", owner.bytes},
-                      {"blocks", owner.blocks}});
+    owners.push_back(OwnerJson(owner));
   }
-  return {
+  Json json = {
       {"format", incident.format.name},
       {"cause", CauseName(explanation.diagnosis.cause)},
       {"look_alike", incident.look_alike
@@ -88,41 +138,9 @@ Json ExplanationJson(const Explanation& explanation) {
       {"blockers", explanation.blockers
                        ? BlockersJson(*explanation.blockers, incident.layout)
                        : Json()}};
+  json.update(StoryJson(incident));
+  return json;
 }
-
-Json RegionsJson(const Snapshot& layout) {
-  Json regions = Json::array();
-  for (const Snapshot::Region& region : layout.regions) {
-    std::vector<uint64_t> chunks;
-    for (const Snapshot::Chunk& chunk : region.chunks) {
-      chunks.insert(
-          chunks.end(),
-          {chunk.size, static_cast<uint64_t>(chunk.state), chunk.owner});
-    }
-    regions.push_back({{"address", Hex(region.address)}, {"chunks", chunks}});
-  }
-  return regions;
-}
-
-Json TimelineJson(const Timeline& timeline) {
-  std::vector<uint64_t> live;
-  std::vector<uint64_t> reserved;
-  for (const Timeline::Point& point : timeline.points()) {
-    live.push_back(point.live);
-    reserved.push_back(point.reserved);
-  }
-  return {
-      {"stride", timeline.stride()}, {"live", live}, {"reserved", reserved}};
-}
-
-Json OwnerGrowthJson(const Growth::Owner& owner) {
-  return {{"before_bytes", owner.before.bytes},
-          {"after_bytes", owner.after.bytes},
-          {"growth_bytes", owner.bytes()},
-          {"growth_blocks", owner.blocks()}};
-}
-
-}  // namespace
 
 std::string ToJson(const Explanation& explanation) {
   return Serialize(ExplanationJson(explanation));
@@ -135,17 +153,6 @@ std::string ToJson(const Growth& growth) {
     owners.push_back(OwnerGrowthJson(owner));
     owners.back()["name"] = owner.name;
   }
-  return Serialize(json);
-}
-
-std::string ToPageJson(const Explanation& explanation) {
-  const Incident& incident = explanation.incident;
-  Json json = ExplanationJson(explanation);
-  json["title"] = incident.format.title;
-  json["figures"] = KnownFigures(incident);
-  json["names"] = incident.layout.owners;
-  json["timeline"] = TimelineJson(incident.timeline);
-  json["regions"] = RegionsJson(incident.layout);
   return Serialize(json);
 }
 

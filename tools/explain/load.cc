@@ -33,6 +33,8 @@ constexpr char kFormats[] = R"(The formats that explain reads are:
                  out-of-memory errors
   CUDA, cuBLAS, cuDNN
                  allocation failures from any program
+  llama.cpp, Ollama, vLLM, FAISS, XGBoost, NCCL and others
+                 their own failure messages
   Traces         RMM and minimalloc CSV, PyTorch profiler traces)";
 
 template <typename T>
@@ -69,16 +71,29 @@ absl::StatusOr<Incident> ReadTextFile(InputFile& file, std::string head) {
 }  // namespace
 
 absl::StatusOr<Incident> LoadIncident(const std::string& path,
-                                      std::optional<uint64_t> device) {
+                                      std::optional<uint64_t> device,
+                                      std::optional<uint64_t> at) {
   HEADROOM_ASSIGN_OR_RETURN(InputFile file, InputFile::Open(path));
   std::string head;
   file.AppendBlock(head);
   if (StartsRecording(head)) {
-    HEADROOM_ASSIGN_OR_RETURN(const Recording recording,
+    HEADROOM_ASSIGN_OR_RETURN(Recording recording,
                               ReadRecording(file, std::move(head), device));
-    return RecordedIncident(recording);
+    uint64_t last = recording.records;
+    for (const Recording::Event& event : recording.events) {
+      last = std::max<uint64_t>(last, event.position);
+    }
+    if (at > last) {
+      return file.Fault(absl::StrCat("--at ", *at, " is past its last ",
+                                     recording.format.position, ", which is ",
+                                     last));
+    }
+    return RecordedIncident(std::move(recording), at);
   }
   if (device) return file.Fault(kDeviceNeedsSnapshot);
+  if (at)
+    return file.Fault(
+        "--at needs a snapshot or a trace, and this has no events");
   return Blame(file, ReadTextFile(file, std::move(head)));
 }
 

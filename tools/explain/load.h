@@ -16,10 +16,11 @@ namespace headroom {
 // Logs can be any length, but a dump is read whole.
 inline constexpr uint64_t kMaxDumpBytes = kGiB;
 
-// `device` picks a GPU from a PyTorch snapshot. An error names the file, and
-// lists the formats if it is none of them.
+// `device` picks a GPU from a recording, and `at` an event. An error names the
+// file, and lists the formats if it is none of them.
 absl::StatusOr<Incident> LoadIncident(const std::string& path,
-                                      std::optional<uint64_t> device = {});
+                                      std::optional<uint64_t> device = {},
+                                      std::optional<uint64_t> at = {});
 
 }  // namespace headroom
 

@@ -1,77 +1,93 @@
 #include "tools/explain/recorded_incident.h"
 
 #include <cstdint>
+#include <memory>
+#include <optional>
+#include <ranges>
 #include <string>
-#include <vector>
+#include <utility>
 
-#include "absl/container/btree_map.h"
-#include "headroom/out_of_memory.h"
-#include "headroom/snapshot.h"
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_format.h"
+#include "headroom/diagnosis.h"
+#include "tools/explain/events/story.h"
 #include "tools/explain/incident.h"
-#include "tools/explain/size_names.h"
+#include "tools/explain/playbook/recognize.h"
 #include "tools/model/history.h"
 #include "tools/model/recording.h"
 
 namespace headroom {
 namespace {
 
-std::vector<OwnerUsage> OwnersAt(const Recording& recording, Moment moment) {
-  absl::btree_map<std::string, OwnerUsage> by_name;
-  for (const Recording::Block& block : recording.blocks) {
-    if (!block.LiveAt(moment)) continue;
-    const std::string& name = recording.owners[block.owner].name;
-    OwnerUsage& usage = by_name[name.empty() ? NameForSize(block.size) : name];
-    usage.bytes += block.size;
-    ++usage.blocks;
-  }
-  std::vector<OwnerUsage> owners;
-  for (const auto& [name, usage] : by_name) {
-    owners.push_back({name, usage.bytes, usage.blocks});
-  }
-  return owners;
-}
-
 void AddTorchSettings(const Recording::TorchSettings& torch,
                       Incident& incident) {
   incident.framework = kPyTorch;
   if (torch.before_expandable_segments) incident.facts.insert("old_pytorch");
-  if (torch.expandable_segments) {
-    incident.facts.insert("expandable_segments");
-  }
+  if (torch.expandable_segments) incident.facts.insert("expandable_segments");
   if (torch.max_split_size) incident.facts.insert("max_split_size");
+}
+
+// As Python would print it, so that the playbook finds the tools and the phase.
+Excerpt Traceback(const Recording& recording, uint32_t owner) {
+  std::string text = "Traceback (most recent call last):\n";
+  for (const uint32_t index :
+       std::views::reverse(recording.owners[owner].stack)) {
+    const Recording::Frame& frame = recording.frames[index];
+    absl::StrAppend(&text, "File \"", frame.file, "\", in ", frame.function,
+                    "\n");
+  }
+  return {text, text.size()};
+}
+
+void AddFailure(const Recording& recording, const Recording::Failure& failure,
+                Incident& incident) {
+  incident.failed = true;
+  incident.figures.requested = failure.requested;
+  incident.figures.device_free = failure.device_free;
+  if (failure.owner != Recording::kNoOwner) {
+    incident.requester = recording.owners[failure.owner].name;
+  }
+  if (recording.torch) Recognize(Traceback(recording, failure.owner), incident);
+  if (failure.handled) {
+    incident.notes.emplace_back(
+        "The program recovered from this failure, and went on allocating.");
+  }
+  if (recording.failures.size() > 1) {
+    incident.notes.push_back(
+        absl::StrFormat("This is one of %d failures; --at picks another.",
+                        recording.failures.size()));
+  }
 }
 
 }  // namespace
 
-Incident RecordedIncident(const Recording& recording) {
-  const Recording::Failure* failure =
-      recording.failures.empty() ? nullptr : &recording.failures.back();
-  const Moment moment = failure != nullptr ? failure->moment : recording.end();
+Incident RecordedIncident(Recording recorded, std::optional<uint64_t> at) {
+  const auto story = std::make_shared<const Story>(std::move(recorded));
+  const Recording& recording = story->recording;
+  Moment moment = recording.failures.empty()
+                      ? recording.end()
+                      : recording.failures.back().moment + 1;
+  if (at) moment = story->MomentAfter(*at);
+  const Holdings holdings = story->At(moment);
   Incident incident = {
       .format = {recording.format.name, recording.format.title},
-      .failed = failure != nullptr,
-      .figures = {.in_use = 0},
-      .owners = OwnersAt(recording, moment),
+      .failed = false,
+      .figures = {.capacity = recording.device_capacity,
+                  .reserved = ReservedBytesAt(recording, moment),
+                  .in_use = holdings.bytes},
+      .owners = {holdings.holders.begin(), holdings.holders.end()},
+      .story = story,
+      .shown = at || !recording.failures.empty() ? holdings : story->peak,
       .notes = recording.notes};
+  if (story->has_events()) incident.facts.insert("has_events");
   if (recording.torch) AddTorchSettings(*recording.torch, incident);
-
-  MemoryFigures& figures = incident.figures;
-  for (const OwnerUsage& owner : incident.owners)
-    *figures.in_use += owner.bytes;
-  figures.capacity = recording.device_capacity;
-  figures.reserved = ReservedBytesAt(recording, moment);
   if (recording.segments_at_end) {
     incident.layout = LayoutAt(recording, moment);
-    figures.largest_free = incident.layout.LargestFreeChunk();
+    incident.figures.largest_free = incident.layout.LargestFreeChunk();
   }
-  if (failure != nullptr) {
-    figures.requested = failure->requested;
-    figures.device_free = failure->device_free;
-    if (failure->owner != Recording::kNoOwner) {
-      incident.requester = recording.owners[failure->owner].name;
-    }
+  if (const Recording::Failure* failure = story->FailureAt(moment)) {
+    AddFailure(recording, *failure, incident);
   }
-  if (recording.end() > 1) incident.timeline = MemoryOverTime(recording);
   return incident;
 }
 

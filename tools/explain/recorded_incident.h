@@ -1,14 +1,19 @@
-// What a snapshot or a trace says at its failure, or else at its end.
+// A recording, seen at one moment.
 
 #ifndef HEADROOM_TOOLS_EXPLAIN_RECORDED_INCIDENT_H_
 #define HEADROOM_TOOLS_EXPLAIN_RECORDED_INCIDENT_H_
+
+#include <cstdint>
+#include <optional>
 
 #include "tools/explain/incident.h"
 #include "tools/model/recording.h"
 
 namespace headroom {
 
-Incident RecordedIncident(const Recording& recording);
+// Just after the event that the file numbers `at`. By default, at the last
+// failure; or with none, the end, with the owners shown at the peak.
+Incident RecordedIncident(Recording recording, std::optional<uint64_t> at = {});
 
 }  // namespace headroom
 

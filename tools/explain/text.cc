@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <cstddef>
 #include <cstdint>
+#include <functional>
+#include <numeric>
 #include <string>
 #include <vector>
 
@@ -10,12 +12,16 @@
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
+#include "absl/strings/str_join.h"
 #include "absl/strings/string_view.h"
 #include "absl/types/span.h"
 #include "headroom/bytes.h"
 #include "headroom/diagnosis.h"
 #include "headroom/out_of_memory.h"
 #include "headroom/snapshot.h"
+#include "tools/explain/events/leaks.h"
+#include "tools/explain/events/phases.h"
+#include "tools/explain/events/story.h"
 #include "tools/explain/explanation.h"
 #include "tools/explain/incident.h"
 
@@ -26,14 +32,6 @@ constexpr size_t kColumns = 80;
 constexpr size_t kOwnersListed = 5;
 constexpr size_t kBlockersListed = 3;
 constexpr size_t kChangesListed = 10;  // Of growth, and again of shrinkage.
-
-std::string ShortName(const std::string& name, size_t columns) {
-  std::string text = PrintableOwner(name);
-  if (text.size() <= columns) return text;
-  size_t end = columns - 3;
-  while (end > 0 && (text[end] & 0xc0) == 0x80) --end;  // Inside a character.
-  return absl::StrCat(text.substr(0, end), "...");
-}
 
 // Code stays on one line, so that it can be copied, and a size keeps its unit.
 size_t WordLength(absl::string_view text) {
@@ -100,6 +98,71 @@ void AppendOwners(absl::Span<const OwnerUsage> owners, std::string* out) {
   AppendRest(owners.size(), kOwnersListed, out);
 }
 
+void AppendCategories(const Holdings& holdings, std::string* out) {
+  std::vector<size_t> order(kCategoryNames.size());
+  std::iota(order.begin(), order.end(), 0);
+  std::ranges::stable_sort(order, std::greater(),
+                           [&](size_t i) { return holdings.by_category[i]; });
+  std::erase_if(order, [&](size_t i) {
+    return holdings.by_category[i] <= holdings.bytes / 1000;
+  });
+  const auto describe = [&](std::string* text, size_t i) {
+    absl::StrAppend(text, kCategoryNames[i], " ",
+                    FormatBytes(holdings.by_category[i]));
+  };
+  AppendWrapped("  By kind: ", absl::StrJoin(order, ", ", describe), out);
+}
+
+void AppendHoldings(const Story& story, const Holdings& holdings,
+                    bool with_stacks, std::string* out) {
+  if (holdings.holders.empty()) return;
+  absl::StrAppend(out, "\nWho holds the memory");
+  if (story.has_events()) {
+    const char* occasion = story.FailureAt(holdings.moment) != nullptr
+                               ? "the failure, "
+                           : holdings.moment == story.peak.moment ? "the peak, "
+                                                                  : "";
+    absl::StrAppend(out, " at ", occasion, story.NameOfMoment(holdings.moment));
+  }
+  if (holdings.phase != Phase::kUnknown)
+    absl::StrAppend(out, ", in the ", NameOf(holdings.phase));
+  absl::StrAppend(out, "\n");
+  const auto bytes_of = [&](Category category) {
+    return holdings.by_category[static_cast<size_t>(category)];
+  };
+  const bool has_kinds =
+      bytes_of(Category::kOther) + bytes_of(Category::kBeforeRecording) <
+      holdings.bytes;
+  for (const Holder& holder :
+       absl::MakeSpan(holdings.holders).subspan(0, kOwnersListed)) {
+    const bool predates = holder.category == Category::kBeforeRecording;
+    const std::string kind =
+        has_kinds
+            ? absl::StrFormat("%-15s ", predates ? "" : NameOf(holder.category))
+            : "";
+    absl::StrAppendFormat(out, "  %11s  %13s  %s%s\n",
+                          FormatBytes(holder.bytes), Blocks(holder.blocks),
+                          kind, ShortName(holder.name, 50 - kind.size()));
+    if (!with_stacks) continue;
+    for (const std::string& frame : story.StackOf(holder.stack)) {
+      absl::StrAppend(out, "      ", PrintableOwner(frame), "\n");
+    }
+  }
+  AppendRest(holdings.holders.size(), kOwnersListed, out);
+  if (has_kinds) AppendCategories(holdings, out);
+}
+
+void AppendLeaks(absl::Span<const Leak> leaks, std::string* out) {
+  if (leaks.empty()) return;
+  absl::StrAppend(out, "\nGrowing step after step\n");
+  for (const Leak& leak : leaks.subspan(0, kOwnersListed)) {
+    absl::StrAppendFormat(out, "  %11s a step, for %4d steps  %s\n",
+                          FormatBytes(leak.bytes_per_step), leak.steps,
+                          ShortName(leak.name, 42));
+  }
+  AppendRest(leaks.size(), kOwnersListed, out);
+}
+
 void AppendBlockers(const Blockers& blockers, const Snapshot& layout,
                     std::string* out) {
   absl::StrAppendFormat(
@@ -135,12 +198,17 @@ void AppendChanges(const char* title, absl::Span<const Growth::Owner> owners,
 
 }  // namespace
 
-std::string ToText(const Explanation& explanation) {
+std::string ToText(const Explanation& explanation, bool with_stacks) {
   std::string out = absl::StrCat(explanation.headline, " (",
                                  CauseName(explanation.diagnosis.cause), ")\n");
   AppendWrapped("  ", ArithmeticSentence(explanation.diagnosis), &out);
   AppendFigures(explanation.incident, &out);
-  AppendOwners(explanation.owners, &out);
+  if (const Story* story = explanation.incident.story.get()) {
+    AppendHoldings(*story, explanation.incident.shown, with_stacks, &out);
+    AppendLeaks(story->leaks, &out);
+  } else {
+    AppendOwners(explanation.owners, &out);
+  }
   if (explanation.blockers) {
     AppendBlockers(*explanation.blockers, explanation.incident.layout, &out);
   }
@@ -168,6 +236,14 @@ std::string ToText(const Growth& growth) {
       &out);
   if (growth.owners.empty()) absl::StrAppend(&out, "No owner changed.\n");
   return out;
+}
+
+std::string ShortName(const std::string& name, size_t columns) {
+  std::string text = PrintableOwner(name);
+  if (text.size() <= columns) return text;
+  size_t end = columns - 3;
+  while (end > 0 && (text[end] & 0xc0) == 0x80) --end;  // Inside a character.
+  return absl::StrCat(text.substr(0, end), "...");
 }
 
 std::string ArithmeticSentence(const Diagnosis& diagnosis) {

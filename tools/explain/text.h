@@ -3,6 +3,7 @@
 #ifndef HEADROOM_TOOLS_EXPLAIN_TEXT_H_
 #define HEADROOM_TOOLS_EXPLAIN_TEXT_H_
 
+#include <cstddef>
 #include <string>
 
 #include "headroom/diagnosis.h"
@@ -11,8 +12,11 @@
 
 namespace headroom {
 
-std::string ToText(const Explanation& explanation);
+std::string ToText(const Explanation& explanation, bool with_stacks = false);
 std::string ToText(const Growth& growth);
+
+// An owner's name, made printable and cut to fit.
+std::string ShortName(const std::string& name, size_t columns);
 
 // The arithmetic with a capital and a full stop.
 std::string ArithmeticSentence(const Diagnosis& diagnosis);

@@ -9,9 +9,11 @@
 #include <cstdlib>
 #include <cstring>
 #include <filesystem>
+#include <fstream>
 #include <memory>
 #include <optional>
 #include <string>
+#include <system_error>
 #include <vector>
 
 #include "absl/cleanup/cleanup.h"
@@ -24,7 +26,9 @@
 #include "headroom/status_macros.h"
 #include "kernels/module.h"
 #include "tools/command.h"
+#include "tools/model/input_file.h"
 #include "tools/run/child.h"
+#include "tools/run/run_page.h"
 
 namespace headroom {
 namespace {
@@ -33,12 +37,25 @@ struct RunFlags {
   std::optional<uint64_t> limit;
   std::string record;
   std::string dump_on_oom;
+  std::string html;
   std::vector<std::string> program;
 };
 
 std::string Environment(const char* name) {
   const char* value = std::getenv(name);
   return value != nullptr ? value : "";
+}
+
+// Better now than when the program has run out of memory.
+absl::Status CheckWritable(const std::string& path) {
+  const std::filesystem::path absolute = std::filesystem::absolute(path);
+  errno = EISDIR;
+  if (!std::filesystem::is_directory(absolute) &&
+      access(absolute.parent_path().c_str(), W_OK) == 0) {
+    return absl::OkStatus();
+  }
+  return absl::InvalidArgumentError(
+      absl::StrCat("cannot write ", path, ": ", std::strerror(errno)));
 }
 
 absl::Status AddPath(const char* key, const std::string& path,
@@ -50,11 +67,7 @@ absl::Status AddPath(const char* key, const std::string& path,
     return absl::InvalidArgumentError(absl::StrCat(
         absolute.string(), ": a path in HEADROOM_OPTIONS cannot hold a comma"));
   }
-  // Better now than when the program has run out of memory.
-  if (access(absolute.parent_path().c_str(), W_OK) != 0) {
-    return absl::InvalidArgumentError(
-        absl::StrCat("cannot write ", path, ": ", std::strerror(errno)));
-  }
+  HEADROOM_RETURN_IF_ERROR(CheckWritable(path));
   absl::StrAppend(&options, ",", key, "=", absolute.string());
   return absl::OkStatus();
 }
@@ -83,27 +96,57 @@ absl::Status ExportPreload() {
   return absl::OkStatus();
 }
 
+// The page needs a trace and a dump. Those that were not asked for in a flag or
+// in HEADROOM_OPTIONS go to `scratch`.
+absl::Status PrepareForPage(const std::string& scratch, RunFlags& flags) {
+  HEADROOM_ASSIGN_OR_RETURN(const Options options, Options::FromEnvironment());
+  const auto choose = [&](std::string& flag, const std::string& option,
+                          const char* name) {
+    if (flag.empty()) flag = option.empty() ? scratch + name : option;
+  };
+  choose(flags.record, options.record, "/%p-%d.csv");
+  choose(flags.dump_on_oom, options.dump_on_oom, "/%p-%d.json");
+  for (const std::string& kept :
+       {flags.record, flags.dump_on_oom, flags.program.front()}) {
+    HEADROOM_RETURN_IF_ERROR(RefuseToOverwrite(kept, flags.html));
+  }
+  return CheckWritable(flags.html);
+}
+
 // Returns the program's wait status.
-absl::StatusOr<int> RunAndReport(const RunFlags& flags) {
+absl::StatusOr<int> RunAndReport(RunFlags flags) {
   if (flags.program.empty()) {
     return absl::InvalidArgumentError(
         "usage: headroom run [OPTIONS] -- PROGRAM");
   }
+  std::string scratch =
+      std::filesystem::temp_directory_path() / "headroom-XXXXXX";
+  if (mkdtemp(scratch.data()) == nullptr) {
+    return absl::InternalError(
+        absl::StrCat("cannot create ", scratch, ": ", std::strerror(errno)));
+  }
+  const absl::Cleanup remove = [&] {
+    std::error_code ignored;
+    std::filesystem::remove_all(scratch, ignored);
+  };
+  if (!flags.html.empty())
+    HEADROOM_RETURN_IF_ERROR(PrepareForPage(scratch, flags));
   HEADROOM_RETURN_IF_ERROR(ExportOptions(flags));
   HEADROOM_RETURN_IF_ERROR(ExportPreload());
   // The shim writes to this file on its first call, in any process of the job.
-  std::string marker =
-      std::filesystem::temp_directory_path() / "headroom-XXXXXX";
-  const int file = mkstemp(marker.data());
-  if (file < 0) {
-    return absl::InternalError(
-        absl::StrCat("cannot create ", marker, ": ", std::strerror(errno)));
-  }
-  close(file);
-  const absl::Cleanup remove = [&] { unlink(marker.c_str()); };
+  const std::string marker = scratch + "/intercepted";
+  std::ofstream(marker).close();
   setenv("HEADROOM_RUN_MARKER", marker.c_str(), 1);
+  const RunFiles files = {flags.record, flags.dump_on_oom,
+                          std::filesystem::last_write_time(marker)};
 
   HEADROOM_ASSIGN_OR_RETURN(const int wait_status, RunChild(flags.program));
+  if (!flags.html.empty()) {
+    // The exit code stays the program's, whatever becomes of the page.
+    const absl::Status page = WriteRunPage(files, flags.limit, flags.html);
+    if (!page.ok())
+      absl::FPrintF(stderr, "headroom: no page: %s\n", page.message());
+  }
   std::error_code removed;
   if (std::filesystem::file_size(marker, removed) == 0) {
     absl::FPrintF(stderr,
@@ -136,6 +179,9 @@ CommandAction DefineRun(CLI::App& app) {
       ->type_name("[FILE]")
       ->expected(0, 1)
       ->default_str("headroom-oom-%p-%d.json");
+  app.add_option("--html", flags->html,
+                 "Write a page of the run's memory, however it ends")
+      ->type_name("FILE");
   app.footer(
       "The program and its arguments follow --, as in:\n"
       "  headroom run --limit 8GiB -- ./train --epochs 3");

@@ -35,21 +35,27 @@ function themeColour(name) {
       .getPropertyValue(`--${name}`);
 }
 
-function legendEntry(colour, label) {
-  const swatch = element('span', {className: 'swatch'});
-  swatch.style.background = `var(--${colour})`;
-  return element('span', {}, swatch, label);
+// Each entry is a colour and a label.
+function fillLegend(legend, entries) {
+  legend.replaceChildren(...entries.map(([colour, label]) => {
+    const swatch = element('span', {className: 'swatch'});
+    swatch.style.background = `var(--${colour})`;
+    return element('span', {title: label}, swatch, label);
+  }));
 }
 
-// Each row has a label, a colour, its bytes and a count in words.
+// Each row has a label, a colour, its bytes and a count in words, and may
+// have an action.
 function fillBarTable(table, rows) {
   const most = Math.max(...rows.map((row) => row.bytes));
-  for (const {label, colour, bytes, count} of rows) {
+  table.replaceChildren();
+  for (const {label, colour, bytes, count, onclick} of rows) {
     const bar = element('div', {className: 'bar'});
     bar.style.width = `${100 * bytes / most}%`;
     bar.style.background = `var(--${colour})`;
     table.append(element(
-        'tr', {}, element('td', {title: label}, label), element('td', {}, bar),
+        'tr', onclick ? {onclick, className: 'opens'} : {},
+        element('td', {title: label}, label), element('td', {}, bar),
         element('td', {}, formatBytes(bytes)),
         element('td', {className: 'quiet'}, count)));
   }

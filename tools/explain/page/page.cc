@@ -9,7 +9,7 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_replace.h"
 #include "tools/explain/explanation.h"
-#include "tools/explain/json.h"
+#include "tools/explain/page/page_data.h"
 
 namespace headroom {
 namespace {
@@ -23,7 +23,7 @@ constexpr char kTemplate[] =
 
 std::string ToPage(const Explanation& explanation) {
   return absl::StrReplaceAll(kTemplate,
-                             {{"{{report}}", ToPageJson(explanation)}});
+                             {{"{{report}}", PageData(explanation)}});
 }
 
 absl::Status WritePage(const Explanation& explanation,

@@ -1,7 +1,4 @@
-// Fills the page in from the report that json.cc wrote.
-
-const COLOURED_OWNERS = 8;
-const LISTED_OWNERS = 10;
+// Fills the page in from the report that page_data.cc wrote.
 
 function showVerdict(report) {
   document.title = `${report.headline} - Headroom`;
@@ -24,70 +21,17 @@ function showVerdict(report) {
   }
 }
 
-function showOwners(owners, ownerColours) {
-  const toRow = ({name, bytes, blocks}) => ({
-    label: ownerLabel(name),
-    colour: ownerColours.get(name) ?? 'others',
-    bytes,
-    count: counted(blocks, 'block'),
-  });
-  const rows = owners.slice(0, LISTED_OWNERS).map(toRow);
-  byId('owners-section').hidden = !rows.length;
-  fillBarTable(byId('owners'), rows);
-}
-
-// By powers of four, which keeps the table short.
-function showGaps(blocks) {
-  const bins = [];
-  for (let i = 0; i < blocks.count; ++i) {
-    if (blocks.states[i] !== FREE) continue;
-    const bin = bins[Math.log2(blocks.size(i)) >> 1] ??= {bytes: 0, gaps: 0};
-    bin.bytes += blocks.size(i);
-    ++bin.gaps;
-  }
-  const rows = bins.flatMap(
-      ({bytes, gaps}, power) => ({
-        label: `${formatBytes(4 ** power).replace('.00', '')} and up`,
-        colour: 'others',
-        bytes,
-        count: counted(gaps, 'gap'),
-      }));
-  byId('gaps-section').hidden = !rows.length;
-  fillBarTable(byId('gaps'), rows.reverse());
-}
-
-function showMapLegend(blocks, blockers) {
-  const add = (colour, label) =>
-      byId('map-legend').append(legendEntry(colour, label));
-  add('free', 'free');
-  add('others', 'smaller owners');
-  if (blocks.states.includes(PENDING)) add('pending', 'waiting for work');
-  if (!blockers) return;
-  const [freed, opens] =
-      [blockers.bytes, blockers.opens_bytes].map(formatBytes);
-  add('alert', `in the way: freeing ${freed} would open ${opens}`);
-}
-
-function showMap({regions, names, blockers}, blocks, ownerColours) {
-  if (!blocks.count) return null;
-  byId('map-section').hidden = false;
-  byId('map-summary').textContent = counted(blocks.count, 'block') + ' in ' +
-      counted(regions.length, 'region') + ', coloured by owner.';
-  showMapLegend(blocks, blockers);
-  const inTheWay = blockers?.blocks ?? [];
-  const marked =
-      new Set(inTheWay.map(({address}) => blocks.indexOfAddress(address)));
-  return new AddressMap(byId('map'), blocks, names, ownerColours, marked);
-}
-
-function showTimeline(timeline) {
-  if (!timeline.live.length) return null;
-  byId('timeline-section').hidden = false;
-  byId('timeline-legend')
-      .append(
-          legendEntry('owner0', 'in use'), legendEntry('free', 'reserved'),
-          'Events run left to right.');
-  return new TimelineChart(byId('timeline'), timeline);
+function showLeaks({leaks}) {
+  byId('leaks-section').hidden = !leaks.length;
+  fillBarTable(
+      byId('leaks'),
+      leaks.slice(0, 8).map(
+          (leak) => ({
+            label: ownerLabel(leak.name),
+            colour: 'alert',
+            bytes: leak.bytes_per_step,
+            count: `a step, for ${counted(leak.steps, 'step')}`,
+          })));
 }
 
 // Follows the system's theme, which the button reverses.
@@ -103,11 +47,7 @@ function setUpTheme(views) {
 }
 
 const report = JSON.parse(byId('report').textContent);
-const blocks = new Blocks(report.regions);
-const ownerColours = new Map(report.owners.slice(0, COLOURED_OWNERS)
-                                 .map(({name}, i) => [name, `owner${i}`]));
 showVerdict(report);
-showOwners(report.owners, ownerColours);
-showGaps(blocks);
-const addressMap = showMap(report, blocks, ownerColours);
-setUpTheme([addressMap, showTimeline(report.timeline)]);
+showLeaks(report);
+const explorer = new Explorer(report);
+setUpTheme([explorer.map, explorer.timeline]);

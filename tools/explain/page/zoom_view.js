@@ -1,5 +1,6 @@
 // A canvas that shows part of the range [0, total), with zoom, drag and hover.
-// A subclass provides paint(), positionAt(x, y) and describe(position).
+// A subclass provides paint(), positionAt(x, y) and describe(position, y).
+// `onClick`, if set, is given the position of a click that was no drag.
 class ZoomView {
   constructor(canvas, total, narrowest) {
     Object.assign(this, {canvas, total, narrowest, start: 0, span: total});
@@ -7,10 +8,11 @@ class ZoomView {
     const on = (type, listener) =>
         canvas.addEventListener(type, listener, {passive: false});
     on('wheel', (event) => this.onWheel(event));
-    on('pointerdown', (event) => this.grabbed = this.positionOf(event));
+    on('pointerdown', (event) => this.onPointerDown(event));
+    on('click', (event) => this.onRelease(event));
     on('pointermove', (event) => this.onPointerMove(event));
     on('pointerleave', (event) => showTooltip('', event));
-    on('dblclick', () => this.show(0, total));
+    on('dblclick', () => this.show(0, this.total));
     on('keydown', (event) => this.onKey(event.key));
     new ResizeObserver(() => this.draw()).observe(canvas);
   }
@@ -27,11 +29,24 @@ class ZoomView {
     this.zoom(2 ** (event.deltaY / 200), this.positionOf(event));
   }
 
+  onPointerDown(event) {
+    this.grabbed = this.positionOf(event);
+    this.pressed = event;
+  }
+
+  onRelease(event) {
+    const {clientX, clientY} = this.pressed ?? event;
+    const moved = Math.hypot(event.clientX - clientX, event.clientY - clientY);
+    if (moved < 4 && this.total) this.onClick?.(this.positionOf(event));
+  }
+
   onPointerMove(event) {
+    if (!this.total) return;
     if (event.buttons && this.grabbed !== undefined) {
       this.show(this.start + this.grabbed - this.positionOf(event), this.span);
     }
-    showTooltip(this.describe(this.positionOf(event)), event);
+    const y = event.clientY - this.canvas.getBoundingClientRect().top;
+    showTooltip(this.describe(this.positionOf(event), y), event);
   }
 
   onKey(key) {
@@ -51,6 +66,10 @@ class ZoomView {
   show(start, span) {
     this.span = span;
     this.start = Math.min(Math.max(start, 0), this.total - span);
+    this.redraw();
+  }
+
+  redraw() {
     cancelAnimationFrame(this.frame);
     this.frame = requestAnimationFrame(() => this.draw());
   }

@@ -1,0 +1,34 @@
+#include "tools/explain/events/sites.h"
+
+#include <cstdint>
+#include <string>
+#include <utility>
+
+#include "absl/container/flat_hash_map.h"
+#include "tools/explain/size_names.h"
+#include "tools/model/recording.h"
+
+namespace headroom {
+
+Sites FindSites(const Recording& recording) {
+  Sites sites;
+  sites.of_block.reserve(recording.blocks.size());
+  absl::flat_hash_map<std::string, uint32_t> by_name;
+  // Spares most blocks the cost of a name.
+  absl::flat_hash_map<std::pair<uint32_t, uint64_t>, uint32_t> by_owner_or_size;
+  for (const Recording::Block& block : recording.blocks) {
+    const std::string& name = recording.owners[block.owner].name;
+    const auto [known, is_new] = by_owner_or_size.try_emplace(
+        std::pair(block.owner, name.empty() ? block.size : 0));
+    if (is_new) {
+      const auto [named, is_new_name] = by_name.try_emplace(
+          name.empty() ? NameForSize(block.size) : name, sites.names.size());
+      if (is_new_name) sites.names.push_back(named->first);
+      known->second = named->second;
+    }
+    sites.of_block.push_back(known->second);
+  }
+  return sites;
+}
+
+}  // namespace headroom
