@@ -14,6 +14,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "headroom/bytes.h"
+#include "tests/explain/commands.h"
 #include "tests/explain/inputs.h"
 #include "tests/support/shell.h"
 #include "tools/model/input_file.h"
@@ -24,20 +25,6 @@ namespace {
 using ::testing::AllOf;
 using ::testing::HasSubstr;
 using Json = nlohmann::json;
-
-Json JsonFrom(const std::string& command, int exit_code = 0) {
-  const ShellResult result = Shell(command + " --json");
-  EXPECT_EQ(result.exit_code, exit_code) << command;
-  EXPECT_EQ(result.err, "") << command;
-  return Json::parse(result.out);
-}
-
-std::string ErrorFrom(const std::string& command) {
-  const ShellResult result = Shell(command);
-  EXPECT_EQ(result.exit_code, 2) << command;
-  EXPECT_EQ(result.out, "") << command;
-  return result.err;
-}
 
 TEST(ExplainCommandTest, ReadsFilesPipesAndGzip) {
   const std::string log = FixturePath("pytorch");

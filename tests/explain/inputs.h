@@ -35,6 +35,15 @@ inline std::string Pickled(const std::string& name,
   return ScratchPath(name);
 }
 
+// A training job from training.py, with these arguments. Returns the path.
+inline std::string Trained(const std::string& arguments = "") {
+  const ShellResult result = Shell(absl::StrCat(
+      "python3 -B '" HEADROOM_SOURCE_DIR "/tests/explain/training.py' ",
+      arguments, " >", ScratchPath("training.pickle")));
+  EXPECT_EQ(result.exit_code, 0) << result.err;
+  return ScratchPath("training.pickle");
+}
+
 // One region, of a live block for each owner with a free one after it.
 inline Snapshot DumpWith(
     const std::vector<std::pair<std::string, uint64_t>>& blocks) {

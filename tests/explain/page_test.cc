@@ -22,6 +22,7 @@ using ::testing::Not;
 // What a test's script can do to the page.
 constexpr char kUser[] = R"(
   const seen = [];
+  onerror = (error) => document.documentElement.replaceChildren(error);
   const text = (id) => seen.push(byId(id).innerText.replace(/\s+/g, ' ').trim());
   function act(id, type, x, y, options) {
     const box = byId(id).getBoundingClientRect();
@@ -76,6 +77,7 @@ TEST_F(PageTest, ShowsTheVerdictMapOwnersGapsAndTimeInBothThemes) {
       hover('map', 0.5, 0.06);
       hover('map', 0.6, 0.31);
       hover('timeline', 0.35, 0.5);
+      text('events');
       pixel('map', 0.5, 0.08);
       pixel('map', 0.5, 0.95);
       byId('theme').click();
@@ -85,7 +87,8 @@ model.py:12 weights 36.00 MiB 1 block model.py:12 cache 4.00 MiB 1 block
 16 MiB and up 60.00 MiB 2 gaps
 Free 30.00 MiB at 0x7f0000000000
 model.py:12 cache 4.00 MiB at 0x7f0001e00000 Stands between free blocks
-Event 2 70.00 MiB in use 100.00 MiB reserved
+event 2 70.00 MiB in use 100.00 MiB reserved model.py:12 step: 30.00 MiB
+event 1 allocate 30.00 MiB model.py:12 step event 2 allocate 4.00 MiB model.py:12 cache event 4 free 30.00 MiB model.py:12 step event 5 refused 40.00 MiB model.py:12 attention
 230,233,238,255
 53,115,201,255
 42,50,64,255<)"));
@@ -110,6 +113,26 @@ TEST_F(PageTest, ZoomsToOneOfAHundredThousandBlocksWhoseNameStaysText) {
                       "512 B at 0x40000000\n0 images<")));
 }
 
+TEST_F(PageTest, AClickMovesEverythingToThatMomentAndOpensABlock) {
+  EXPECT_THAT(Visit("explain " + Trained("--leak 8"), R"(
+      text('leaks'); text('moment');
+      for (let i = 0; i < 40; ++i) act('timeline', 'wheel', 0, 0.5, {deltaY: -400});
+      act('timeline', 'click', 2.5 / 8, 0.5);
+      text('moment'); text('owners');
+      byId('forward').click();
+      text('owners');
+      act('map', 'click', 0.001, 0.01);
+      text('detail-section');
+      byId('to-peak').click();
+      byId('owners').rows[0].click();
+      text('detail-section');
+      for (const value of ['category', 'stream']) {
+        Object.assign(byId('group'), {value}).dispatchEvent(new Event('change'));
+        text('owners');
+      })"),
+              HasSubstr(R"(EXPECTED)"));
+}
+
 TEST_F(PageTest, ReplayWritesTheSamePage) {
   const std::string trace = WriteScratch(
       "trace.csv",
@@ -118,7 +141,7 @@ TEST_F(PageTest, ReplayWritesTheSamePage) {
                     "text('arithmetic'); hover('timeline', 0.1, 0.5);"),
               HasSubstr("4.00 MiB requested + 6.00 MiB in use exceeds the 8.00 "
                         "MiB available by 2.00 MiB.\n"
-                        "Event 0 6.00 MiB in use"));
+                        "event 0 6.00 MiB in use"));
 }
 
 }  // namespace

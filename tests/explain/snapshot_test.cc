@@ -28,6 +28,7 @@
 #include "tools/explain/incident.h"
 #include "tools/explain/load.h"
 #include "tools/explain/text.h"
+#include "tools/model/history.h"
 #include "tools/model/read/document.h"
 #include "tools/model/read/pickle.h"
 
@@ -133,7 +134,7 @@ TEST(TorchSnapshotTest, IsRewoundToTheFailure) {
                           FieldsAre("model.py:12 cache", 4 * kMiB, 1)));
   ASSERT_TRUE(explanation.blockers);
   EXPECT_EQ(explanation.blockers->bytes, 4 * kMiB);
-  EXPECT_THAT(explanation.incident.timeline.peak(),
+  EXPECT_THAT(MemoryOverTime(explanation.incident.story->recording).peak(),
               FieldsAre(70 * kMiB, 100 * kMiB));
   EXPECT_THAT(explanation.advice, Contains(HasSubstr("expandable_segments")));
   EXPECT_THAT(

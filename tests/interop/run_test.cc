@@ -3,7 +3,9 @@
 #include <gmock/gmock.h>
 #include <gtest/gtest.h>
 
+#include <filesystem>
 #include <string>
+#include <utility>
 
 #include "tests/support/shell.h"
 
@@ -85,11 +87,55 @@ TEST(RunTest, BadUsageIsRefusedBeforeTheProgramStarts) {
   expect("headroom run", "PROGRAM");
   expect("headroom run -- /no/such/program", "No such file");
   expect("headroom run --record /no/such/t.csv -- true", "cannot write");
+  expect("headroom run --html /no/such/p.html -- true", "cannot write");
+  expect("headroom run --html t --record t -- true", "would overwrite");
   expect("headroom run --record a,b.csv -- true", "comma");
   expect("HEADROOM_OPTIONS=limt=1 headroom run -- true", "limt");
 }
 
+// Stands in for a program's allocator: it finds its trace in the options.
+std::string PageOfScript(const std::string& script, int exit_code) {
+  WriteScratch("job.sh", R"(
+      trace=${HEADROOM_OPTIONS#*record=}; trace=${trace%%,*}
+      for device in 0 1; do
+        printf 'Action,Pointer,Size,Owner\nallocate,0x1000,%d,gpu%d\n' \
+            $((4096 << device)) $device >${trace%/*}/7-$device.csv
+      done
+      )" + script);
+  EXPECT_EQ(Shell("cd " + ScratchPath("") +
+                  "; mkdir -p tmp; TMPDIR=$PWD/tmp headroom run --html "
+                  "page.html -- sh job.sh")
+                .exit_code,
+            exit_code);
+  EXPECT_TRUE(std::filesystem::is_empty(ScratchPath("tmp")));
+  return ReadFile(ScratchPath("page.html"));
+}
+
+TEST(RunTest, ThePageIsWrittenHoweverTheProgramEnds) {
+  for (const auto& [script, exit_code] :
+       {std::pair("exit 3", 3), std::pair("kill -KILL $$", 137),
+        std::pair("kill -TERM $PPID; exec sleep 9", 143)}) {
+    EXPECT_THAT(PageOfScript(script, exit_code),
+                HasSubstr(R"("peak_owners":[{"name":"gpu1")"))
+        << script;
+  }
+  EXPECT_THAT(
+      PageOfScript("echo 'allocate failure,0x0,64,late' >>${trace%/*}/7-0.csv",
+                   0),
+      HasSubstr(R"("requester":"late")"));
+  EXPECT_THAT(PageOfScript("rm ${trace%/*}/*.csv", 0),
+              HasSubstr("allocated nothing"));
+}
+
 #ifdef HEADROOM_HAS_CUDA
+TEST(RunTest, ThePageOfAnUnchangedProgramHasItsTrueCause) {
+  Shell("HEADROOM_OPTIONS=backend=host headroom run --limit 100MiB --html " +
+        ScratchPath("saxpy.html") + " -- saxpy_shared");
+  EXPECT_THAT(ReadFile(ScratchPath("saxpy.html")),
+              testing::AllOf(HasSubstr(R"("cause":"capped")"),
+                             HasSubstr(R"("failures":[{)")));
+}
+
 TEST(RunTest, ASharedRuntimeIsReplacedRecordedAndDumped) {
   const ShellResult result =
       Shell("cd " + ScratchPath("") +

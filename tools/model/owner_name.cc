@@ -1,5 +1,6 @@
 #include "tools/model/owner_name.h"
 
+#include <cstddef>
 #include <string>
 
 #include "absl/strings/match.h"
@@ -30,7 +31,28 @@ FrameInterest InterestOfPython(absl::string_view file) {
   return FrameInterest::kUserPython;
 }
 
+bool IsLibraryCall(absl::string_view call) {
+  for (const char* prefix :
+       {"std::", "__gnu_cxx::", "thrust::", "cub::", "cuda::", "rmm::",
+        "Kokkos::", "c10::", "at::", "libcu", "libnccl", "libstdc++"}) {
+    if (absl::StartsWith(call, prefix)) return true;
+  }
+  return false;
+}
+
 }  // namespace
+
+std::string WithoutLibraryCalls(absl::string_view name) {
+  const size_t colon = name.substr(0, name.find(" < ")).rfind(": ");
+  const absl::string_view tag =
+      name.substr(0, colon == name.npos ? 0 : colon + 2);
+  for (absl::string_view calls = name.substr(tag.size());;) {
+    if (!IsLibraryCall(calls)) return absl::StrCat(tag, calls);
+    const size_t caller = calls.find(" < ");
+    if (caller == calls.npos) return std::string(name);
+    calls.remove_prefix(caller + 3);
+  }
+}
 
 FrameInterest InterestOf(const Recording::Frame& frame) {
   if (frame.file.ends_with(".py") || frame.file.starts_with("<")) {

@@ -6,6 +6,7 @@
 #include <cstdint>
 #include <string>
 
+#include "absl/strings/string_view.h"
 #include "tools/model/recording.h"
 
 namespace headroom {
@@ -25,6 +26,9 @@ FrameInterest InterestOf(const Recording::Frame& frame);
 
 // "model.py:39 forward", "MmBackward0", "backward pass".
 std::string OwnerNameFor(const Recording::Frame& frame);
+
+// "tag: thrust::vector() < Solve() < main" becomes "tag: Solve() < main".
+std::string WithoutLibraryCalls(absl::string_view name);
 
 }  // namespace headroom
 

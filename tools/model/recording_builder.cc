@@ -79,7 +79,7 @@ uint32_t RecordingBuilder::OwnerNamed(absl::string_view name) {
   const auto [entry, is_new] =
       owners_by_name_.try_emplace(name, recording_.owners.size());
   if (is_new) {
-    Recording::Owner owner = {entry->first};
+    Recording::Owner owner = {WithoutLibraryCalls(name)};
     // With `stacks=true`, Headroom names an owner "callee < caller".
     for (const absl::string_view function : absl::StrSplit(name, " < ")) {
       if (function != name) owner.stack.push_back(Frame("", function, 0));

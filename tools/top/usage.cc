@@ -8,6 +8,7 @@
 
 #include "allocator/base/range.h"
 #include "headroom/out_of_memory.h"
+#include "tools/model/owner_name.h"
 #include "tools/model/read/rmm_csv.h"
 
 namespace headroom {
@@ -17,12 +18,12 @@ void Usage::Add(const RmmCsv::Row& row) {
   ++events_;
   if (row.action == Action::kFailure) {
     ++failures_;
-    last_failure_ = {row.bytes, in_use_, std::string(row.owner)};
+    last_failure_ = {row.bytes, in_use_, WithoutLibraryCalls(row.owner)};
     return;
   }
   Free(row.pointer);
   if (row.action == Action::kFree || row.bytes == 0) return;
-  OwnerUsage& owner = owners_[row.owner];
+  OwnerUsage& owner = owners_[WithoutLibraryCalls(row.owner)];
   owner.bytes += row.bytes;
   ++owner.blocks;
   live_[row.pointer] = {row.bytes, &owner};

@@ -4,6 +4,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <functional>
+#include <iterator>
 #include <optional>
 #include <utility>
 #include <vector>
@@ -14,10 +15,16 @@
 namespace headroom {
 namespace {
 
-// Once is state made on first use, and twice can be a cache warming up.
-constexpr size_t kFewestRises = 3;
+// What appears during setup and the first step is made once, on first use.
+constexpr uint64_t kFirstStepThatCounts = 2;
 // A site that has risen this often leaks even if it began late in the run.
 constexpr size_t kConvincingRises = 10;
+
+uint64_t Median(std::vector<uint64_t> values) {
+  const auto middle = values.begin() + (std::ssize(values) - 1) / 2;
+  std::ranges::nth_element(values, middle);
+  return *middle;
+}
 
 // Follows the least that a site holds during each step. Whatever it allocates
 // and frees within a step leaves that floor where it was.
@@ -29,37 +36,38 @@ class Floor {
     lowest_ = std::min(lowest_, live_);
   }
 
-  // Held before the first step, which is no rise.
-  void StartWith(uint64_t bytes) { floor_ = lowest_ = live_ += bytes; }
-
-  std::optional<Leak> Conclude(uint64_t steps) {
+  // Medians, since the last step may be cut short with its temporaries live.
+  std::optional<Leak> Conclude(uint64_t steps, size_t fewest_rises) {
     AdvanceTo(steps);
-    if (rises_.size() < kFewestRises) return std::nullopt;
-    const double pace =
-        static_cast<double>(last_rise_ - first_rise_) / (rises_.size() - 1);
-    const uint64_t rising = last_rise_ - first_rise_ + 1;
-    const bool has_stopped = steps - last_rise_ > 2 * pace + 1;
-    if (has_stopped ||
-        (2 * rising + 2 < steps && rises_.size() < kConvincingRises)) {
+    if (rises_.size() < fewest_rises || floor_ <= fell_from_)
       return std::nullopt;
+    std::vector<uint64_t> gaps;
+    for (size_t i = 1; i < rose_at_.size(); ++i) {
+      gaps.push_back(rose_at_[i] - rose_at_[i - 1]);
     }
-    // The median, since the last step may have been cut short with its
-    // temporaries still live.
-    std::ranges::sort(rises_);
-    return Leak{.bytes_per_step = static_cast<uint64_t>(
-                    rises_[(rises_.size() - 1) / 2] / pace),
-                .steps = rising};
+    const uint64_t pace = Median(gaps);
+    const uint64_t rising = pace * rises_.size();
+    // A cache that has filled up has stopped, but for the last step's rise.
+    const bool has_stopped =
+        steps - rose_at_[rose_at_.size() - 2] > 3 * pace + 2;
+    const bool is_brief = 2 * (rising + kFirstStepThatCounts) < steps &&
+                          rises_.size() < kConvincingRises;
+    if (has_stopped || is_brief) return std::nullopt;
+    return Leak{.bytes_per_step = Median(rises_) / pace,
+                .steps = rose_at_.back() - rose_at_.front() + 1};
   }
 
  private:
   void AdvanceTo(uint64_t step) {
     // The second turn stands for all the steps in which nothing happened here.
     for (int turn = 0; turn < 2 && step_ < step; ++turn, ++step_) {
-      if (lowest_ < floor_) rises_.clear();
-      if (lowest_ > floor_) {
-        if (rises_.empty()) first_rise_ = step_;
-        last_rise_ = step_;
+      if (lowest_ < floor_) {
+        fell_from_ = std::max(fell_from_, floor_);
+        rises_.clear();
+        rose_at_.clear();
+      } else if (lowest_ > floor_ && step_ >= kFirstStepThatCounts) {
         rises_.push_back(lowest_ - floor_);
+        rose_at_.push_back(step_);
       }
       floor_ = std::exchange(lowest_, live_);
     }
@@ -70,9 +78,9 @@ class Floor {
   uint64_t live_ = 0;
   uint64_t lowest_ = 0;          // In this step.
   uint64_t floor_ = 0;           // The lowest of the step before.
+  uint64_t fell_from_ = 0;       // Growing back to this is no leak.
   std::vector<uint64_t> rises_;  // Since it last fell.
-  uint64_t first_rise_ = 0;
-  uint64_t last_rise_ = 0;
+  std::vector<uint64_t> rose_at_;
 };
 
 }  // namespace
@@ -86,7 +94,8 @@ std::vector<Leak> FindLeaks(const Recording& recording, const Sites& sites,
   std::vector<Floor> floors(sites.names.size());
   for (size_t i = 0; i < recording.blocks.size(); ++i) {
     if (!recording.blocks[i].predates_recording()) break;
-    floors[sites.of_block[i]].StartWith(recording.blocks[i].size);
+    floors[sites.of_block[i]].Change(
+        0, static_cast<int64_t>(recording.blocks[i].size));
   }
   uint64_t step = 0;
   for (Moment moment = 0; moment < steps.back(); ++moment) {
@@ -98,9 +107,13 @@ std::vector<Leak> FindLeaks(const Recording& recording, const Sites& sites,
         step, static_cast<int64_t>(event.kind == Kind::kFree ? -size : size));
   }
 
+  // Twice can be a cache warming up. Where sizes stand in for sites, unrelated
+  // blocks share one, so it takes more.
+  const size_t fewest_rises = sites.are_sizes ? 5 : 3;
   std::vector<Leak> leaks;
   for (size_t site = 0; site < floors.size(); ++site) {
-    if (std::optional<Leak> leak = floors[site].Conclude(steps.size() + 1)) {
+    if (std::optional<Leak> leak =
+            floors[site].Conclude(steps.size() + 1, fewest_rises)) {
       leak->name = sites.names[site];
       leaks.push_back(*std::move(leak));
     }

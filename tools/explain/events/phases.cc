@@ -8,6 +8,7 @@
 #include <cstdint>
 #include <iterator>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include "absl/strings/str_cat.h"
@@ -30,6 +31,8 @@ Phase PhaseNamedIn(const std::string& text) {
       R"((?i)(\b|_)forward\w*(\(|:|$)|_call_impl$|nn\.Module: )");
   static const RE2 setup(
       R"( (__init__|_apply|from_pretrained|load_state_dict)$)");
+  static const RE2 whole_step(R"((?i)forward_?(and_?)?backward\w*(\(|$))");
+  if (RE2::PartialMatch(text, whole_step)) return Phase::kUnknown;
   if (RE2::PartialMatch(text, backward)) return Phase::kBackward;
   if (RE2::PartialMatch(text, optimizer)) return Phase::kOptimizer;
   if (RE2::PartialMatch(text, forward)) return Phase::kForward;
@@ -40,7 +43,7 @@ Phase PhaseNamedIn(const std::string& text) {
 Category CategoryNamedIn(const std::string& text) {
   static const RE2 names(
       R"((?i)(?:^|:\d+ )(?:(weights|parameters?)|(gradients?)|)"
-      R"((optimizer[ _]state)|(activations?)|(temporar(?:y|ies)))(?:$|: ))");
+      R"((optimizer(?:[ _]state)?)|(activations?)|(temporar(?:y|ies)))(?:$|: ))");
   std::array<re2::StringPiece, 6> groups;
   if (!names.Match(text, 0, text.size(), RE2::UNANCHORED, groups.data(),
                    groups.size())) {
@@ -101,11 +104,16 @@ std::vector<PhaseSpan> Spans(const Recording& recording,
   // After its last request, a program only tears down what it had made.
   const Moment last =
       recording.blocks.empty() ? 0 : recording.blocks.back().born;
+  // More than this in a row are a phase of their own, if a nameless one.
+  constexpr size_t kStrayAllocations = 8;
+  size_t last_known = 0;
   std::vector<PhaseSpan> spans;
   for (size_t i = 0; i < of_block.size(); ++i) {
     const Moment born = recording.blocks[i].born;
     if (born == 0 || of_block[i] == Phase::kUnknown) continue;
-    if (spans.empty() || spans.back().phase != of_block[i]) {
+    const bool interrupted =
+        i - std::exchange(last_known, i) > kStrayAllocations;
+    if (spans.empty() || spans.back().phase != of_block[i] || interrupted) {
       if (!spans.empty()) spans.back().end = born - 1;
       spans.push_back({.phase = of_block[i], .begin = born, .end = last});
     }
@@ -114,21 +122,40 @@ std::vector<PhaseSpan> Spans(const Recording& recording,
   return spans;
 }
 
+auto SpanAfter(const Block& block, const std::vector<PhaseSpan>& spans) {
+  return std::ranges::upper_bound(spans, block.born, {}, &PhaseSpan::begin);
+}
+
+// A loss, or a whole model whose frames say nothing, is known by the backward
+// pass that follows it and uses it up.
+void FindUnnamedForward(const Recording& recording, Phases& phases) {
+  for (size_t i = 0; i < recording.blocks.size(); ++i) {
+    const Block& block = recording.blocks[i];
+    if (phases.of_block[i] != Phase::kUnknown || block.born == 0) continue;
+    const auto next = SpanAfter(block, phases.spans);
+    if (next == phases.spans.end() || next->phase != Phase::kBackward) continue;
+    const PhaseSpan last =
+        next == phases.spans.begin() ? PhaseSpan() : *std::prev(next);
+    // A PyTorch recording stops before its program frees the weights.
+    const bool used_up = !block.LiveAt(
+        recording.torch && next + 1 == phases.spans.end() ? recording.end()
+                                                          : next->end);
+    if (block.born > last.last_allocation &&
+        (last.phase == Phase::kForward || used_up)) {
+      phases.of_block[i] = Phase::kForward;
+    }
+  }
+}
+
 // What a phase leaves behind is its product; the rest is its scratch space.
 Category CategoryByLife(const Block& block, Phase phase,
                         const std::vector<PhaseSpan>& spans) {
-  const auto next =
-      std::ranges::upper_bound(spans, block.born, {}, &PhaseSpan::begin);
   if (phase == Phase::kUnknown) {
-    // A loss, say, is worked out between the model and the backward pass.
-    if (next == spans.end() || next->phase != Phase::kBackward) {
-      return Category::kOther;
-    }
-    if (block.died <= next->begin) return Category::kTemporaries;
-    return block.LiveAt(next->end) ? Category::kOther : Category::kActivations;
+    return block.predates_recording() ? Category::kBeforeRecording
+                                      : Category::kOther;
   }
   if (!block.predates_recording()) {
-    const PhaseSpan& span = *std::prev(next);
+    const PhaseSpan& span = *std::prev(SpanAfter(block, spans));
     // Gradients are often dropped before the next phase first allocates.
     if (!block.LiveAt(phase == Phase::kBackward ? span.last_allocation
                                                 : span.end)) {
@@ -160,10 +187,7 @@ std::vector<Category> Categories(const Recording& recording,
     Category category = stated[block.category];
     if (category == Category::kOther) category = named[block.owner];
     if (category == Category::kOther) {
-      category =
-          block.predates_recording() && phases.of_block[i] == Phase::kUnknown
-              ? Category::kBeforeRecording
-              : CategoryByLife(block, phases.of_block[i], phases.spans);
+      category = CategoryByLife(block, phases.of_block[i], phases.spans);
     }
     categories.push_back(category);
   }
@@ -175,6 +199,8 @@ std::vector<Category> Categories(const Recording& recording,
 Phases FindPhases(const Recording& recording) {
   Phases phases = {.of_owner = PhaseOfEachOwner(recording)};
   phases.of_block = PhaseOfEachBlock(recording, phases.of_owner);
+  phases.spans = Spans(recording, phases.of_block);
+  FindUnnamedForward(recording, phases);
   phases.spans = Spans(recording, phases.of_block);
   phases.category_of_block = Categories(recording, phases);
   return phases;

@@ -26,6 +26,7 @@ Sites FindSites(const Recording& recording) {
       if (is_new_name) sites.names.push_back(named->first);
       known->second = named->second;
     }
+    sites.are_sizes &= name.empty() || block.predates_recording();
     sites.of_block.push_back(known->second);
   }
   return sites;

@@ -14,6 +14,7 @@ namespace headroom {
 struct Sites {
   std::vector<std::string> names;
   std::vector<uint32_t> of_block;  // Indices into `names`.
+  bool are_sizes = true;           // No block that it saw allocated has a name.
 };
 
 // Blocks whose owner has no name are told apart by their size.

@@ -22,24 +22,33 @@ namespace headroom {
 namespace {
 
 // No recording shows when a block is read, so this goes by what it is for.
-bool IsIdle(const Recording::Block& block, Category category, Moment moment,
-            Phase phase, bool is_given_back) {
+bool IsIdle(const Story& story, size_t index, const Holdings& holdings) {
+  const Recording::Block& block = story.recording.blocks[index];
+  const Moment moment = holdings.moment;
+  const Phase phase = holdings.phase;
   // An operation's inputs and outputs come and go within this many events.
   constexpr Moment kNear = 16;
   const bool untouched =
       moment - block.born >= kNear && block.died - moment >= kNear;
-  switch (category) {
+  switch (story.phases.category_of_block[index]) {
     case Category::kActivations:
-      return untouched;
+      return untouched && story.may_train;
     case Category::kGradients:
       return phase == Phase::kForward;
     case Category::kOptimizerState:
       return phase == Phase::kForward || phase == Phase::kBackward;
     case Category::kOther:
-      return untouched && is_given_back;
+      return untouched && block.died < story.recording.blocks.back().born;
     default:
       return false;
   }
+}
+
+// A run that fails in its first forward pass never reaches the backward one.
+bool MayTrain(const Recording& recording, const Phases& phases) {
+  return phases.spans.empty() || !recording.failures.empty() ||
+         std::ranges::find(phases.spans, Phase::kBackward, &PhaseSpan::phase) !=
+             phases.spans.end();
 }
 
 // That of the latest request.
@@ -77,6 +86,7 @@ Story::Story(Recording recorded)
       sites(FindSites(recording)),
       phases(FindPhases(recording)),
       leaks(FindLeaks(recording, sites, FindSteps(recording, phases, sites))),
+      may_train(MayTrain(recording, phases)),
       peak(PeakHoldings(*this)) {}
 
 Holdings Story::At(Moment moment) const {
@@ -99,8 +109,7 @@ Holdings Story::At(Moment moment) const {
       *total = Sum(*total, block.size);
     }
     ++tally.holder.blocks;
-    if (IsIdle(block, category, moment, holdings.phase,
-               block.died < recording.blocks.back().born)) {
+    if (IsIdle(*this, i, holdings)) {
       tally.holder.idle_bytes += block.size;
     }
     if (block.size > tally.largest) {

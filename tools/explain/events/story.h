@@ -53,6 +53,7 @@ struct Story {
   Sites sites;
   Phases phases;
   std::vector<Leak> leaks;
+  bool may_train = false;  // Otherwise no activation waits for anything.
   Holdings peak;
 };
 

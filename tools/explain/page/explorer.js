@@ -96,14 +96,15 @@ class Explorer {
     const {grouping, memory, report} = this;
     // A log can list its owners without their blocks.
     const rows = memory.count ?
-        grouping.tally(live).map(
-            ({group, bytes, blocks}) => ({
-              label: ownerLabel(grouping.names[group]),
-              colour: grouping.colourOf(group),
-              bytes,
-              count: counted(blocks.length, 'block'),
-              onclick: this.events && (() => this.showGroup(group, blocks)),
-            })) :
+        memory.tally(live, grouping.column)
+            .map(
+                ({group, bytes, blocks}) => ({
+                  label: ownerLabel(grouping.names[group]),
+                  colour: grouping.colourOf(group),
+                  bytes,
+                  count: counted(blocks.length, 'block'),
+                  onclick: this.events && (() => this.showGroup(group, blocks)),
+                })) :
         report.owners.map(({name, bytes, blocks}) => ({
                             label: ownerLabel(name),
                             colour: 'owner0',
@@ -125,10 +126,9 @@ class Explorer {
         (blockers?.blocks ??
          []).map(({address}) => Number(BigInt(address) - memory.base));
     this.map.setLayout(layout, this.grouping, new Set(offsets));
-    const entries = [
-      ['free', data.knows_gaps ? 'free' : 'used at other times'],
-      ['others', 'smaller owners']
-    ];
+    const entries =
+        [['free', data.knows_gaps ? 'free' : 'used at other times']];
+    if (this.grouping.hasRest) entries.push(['others', 'the rest']);
     if (memory.pending.size) entries.push(['pending', 'waiting for work']);
     if (blockers) {
       const [freed, opens] =
@@ -196,8 +196,7 @@ class Explorer {
   }
 
   showGroup(group, blocks) {
-    const stacks =
-        new Grouping(this.memory, this.memory.stack, [], []).tally(blocks);
+    const stacks = this.memory.tally(blocks, this.memory.stack);
     this.showDetail(
         this.grouping.names[group], `From ${counted(stacks.length, 'stack')}.`,
         stacks.slice(0, Explorer.LISTED_STACKS)

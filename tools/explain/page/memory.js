@@ -38,6 +38,18 @@ class Memory {
     return regions;
   }
 
+  // These blocks grouped by a column, largest first.
+  tally(blocks, column) {
+    const rows = new Map();
+    for (const i of blocks) {
+      const group = column[i];
+      if (!rows.has(group)) rows.set(group, {group, bytes: 0, blocks: []});
+      rows.get(group).bytes += this.size[i];
+      rows.get(group).blocks.push(i);
+    }
+    return [...rows.values()].sort((a, b) => b.bytes - a.bytes);
+  }
+
   addressOf(offset) {
     return `0x${(this.base + BigInt(offset)).toString(16)}`;
   }
@@ -50,11 +62,12 @@ class Grouping {
 
   constructor(memory, column, names, keyMoments, pinned = []) {
     Object.assign(this, {memory, column, names});
-    const mean = new Float64Array(names.length);
-    const atKeyMoments = new Float64Array(names.length);
+    const [mean, meanTimesLife, atKeyMoments] =
+        [0, 0, 0].map(() => new Float64Array(names.length));
     for (let i = 0; i < memory.count; ++i) {
-      mean[column[i]] +=
-          memory.size[i] * (memory.died[i] - memory.born[i]) / (memory.end + 1);
+      const life = (memory.died[i] - memory.born[i]) / (memory.end + 1);
+      mean[column[i]] += memory.size[i] * life;
+      meanTimesLife[column[i]] += memory.size[i] * life * life;
     }
     for (const i of keyMoments.flatMap((moment) => memory.liveAt(moment))) {
       atKeyMoments[column[i]] += memory.size[i];
@@ -66,24 +79,14 @@ class Grouping {
         [...new Set([...pinned, ...ranked])].slice(0, Grouping.COLOURS);
     chosen.sort((a, b) => weight(b) - weight(a));
     this.colours = new Map(chosen.map((group, i) => [group, `owner${i}`]));
-    // The steadiest go at the bottom of the timeline, so that it stays flat.
-    const steadiness = (group) => mean[group] / weight(group);
-    this.layers = chosen.sort((a, b) => steadiness(b) - steadiness(a));
+    this.hasRest = ranked.length > chosen.length;
+    // The longest-lived go at the bottom of the timeline, so that it stays
+    // flat.
+    const life = (group) => meanTimesLife[group] / mean[group];
+    this.layers = chosen.sort((a, b) => life(b) - life(a));
   }
 
   colourOf(group) {
     return this.colours.get(group) ?? 'others';
-  }
-
-  // The groups among these blocks, largest first.
-  tally(blocks) {
-    const rows = new Map();
-    for (const i of blocks) {
-      const group = this.column[i];
-      if (!rows.has(group)) rows.set(group, {group, bytes: 0, blocks: []});
-      rows.get(group).bytes += this.memory.size[i];
-      rows.get(group).blocks.push(i);
-    }
-    return [...rows.values()].sort((a, b) => b.bytes - a.bytes);
   }
 }

@@ -6,20 +6,21 @@ class Series {
   constructor(memory, grouping, reserved) {
     Object.assign(this, {memory, reserved});
     const {layers, names, column} = grouping;
-    this.colours =
-        [...layers.map((group) => grouping.colourOf(group)), 'others'];
-    this.labels =
-        [...layers.map((group) => ownerLabel(names[group])), 'others'];
+    this.colours = layers.map((group) => grouping.colourOf(group));
+    this.labels = layers.map((group) => ownerLabel(names[group]));
+    if (grouping.hasRest) {
+      this.colours.push('others');
+      this.labels.push('the rest');
+    }
     const layerOf = new Uint8Array(names.length).fill(layers.length);
     layers.forEach((group, layer) => layerOf[group] = layer);
-    this.layerOfBlock =
-        Uint8Array.from(column).map((_, i) => layerOf[column[i]]);
+    this.layerOfBlock = Uint8Array.from(column, (group) => layerOf[group]);
 
     const bytes = new Float64Array(this.colours.length);
     for (const i of memory.liveAt(0))
       bytes[this.layerOfBlock[i]] += memory.size[i];
     this.totals = new Float64Array(memory.end + 1);
-    this.totals[0] = bytes.reduce((sum, part) => sum + part);
+    this.totals[0] = bytes.reduce((sum, part) => sum + part, 0);
     this.stored = [bytes.slice()];
     for (let moment = 1; moment <= memory.end; ++moment) {
       this.totals[moment] = this.totals[moment - 1] + this.play(moment, bytes);
