@@ -38,6 +38,13 @@ def repeated_failures(size: int) -> Iterator[bytes]:
     yield from repeated((fixture("pytorch") + fixture("bfc")) * 10, size)
 
 
+def recovered_failures(size: int) -> Iterator[bytes]:
+    """A job that handles a failure every hundred steps."""
+    steps = "".join(f"step {i} loss {random.random():.5f}\n" for i in range(100))
+    recovery = b"attempting to recover from OOM\n"
+    yield from repeated(steps.encode() + fixture("pytorch") + recovery, size)
+
+
 def one_bfc_dump(size: int) -> Iterator[bytes]:
     head, _, _ = fixture("bfc").partition(b"Next region")
     yield head
@@ -130,15 +137,31 @@ def profiler_trace(size: int) -> Iterator[bytes]:
     yield b"]}"
 
 
+def owned_trace(size: int) -> Iterator[bytes]:
+    """Steps of 2,000 blocks from 200 call sites, and a leak."""
+    yield b"Thread,Time,Action,Pointer,Size,Stream,Owner\n"
+    for step in range(size // 240_000):
+        blocks = [
+            f"{(1 << 44) + (i << 22):#x},{512 * random.randrange(1, 8192)},{i % 3:#x}"
+            for i in range(2000)
+        ]
+        lines = [f"allocate,{b},Layer{i % 200}() < main" for i, b in enumerate(blocks)]
+        lines += [f"allocate,{(1 << 45) + (step << 22):#x},4194304,0x0,Log() < main"]
+        lines += [f"free,{block}," for block in reversed(blocks)]
+        yield "".join(f"1,10:00:00,{line}\n" for line in lines).encode()
+
+
 KINDS: list[Callable[[int], Iterator[bytes]]] = [
     training_log,
     repeated_failures,
+    recovered_failures,
     one_bfc_dump,
     snapshot,
     headroom_dump,
     rmm_trace,
     random_trace,
     profiler_trace,
+    owned_trace,
 ]
 
 if __name__ == "__main__":

@@ -17,16 +17,24 @@ from pathlib import Path
 
 MB = 1_000_000
 
-# A frame is a zoom and a redraw; reading a pixel back makes the drawing happen.
+# Reading a pixel back makes the drawing happen.
 FRAME_TIMER = """<script>
 const loaded = performance.now();
-for (let i = 0; i < 100; ++i) {
-  addressMap.zoom(0.97, blocks.total / 2);
-  addressMap.draw();
-  addressMap.context.getImageData(0, 0, 1, 1);
+function time(view, act) {
+  const start = performance.now();
+  for (let i = 0; i < 50; ++i) {
+    act(i);
+    view.draw();
+    view.context.getImageData(0, 0, 1, 1);
+  }
+  return ((performance.now() - start) / 50).toFixed(1);
 }
-document.title = `${blocks.count} blocks: loads in ${loaded.toFixed()} ms, ` +
-    `${((performance.now() - loaded) / 100).toFixed(1)} ms a frame`;
+const {map, memory, timeline} = explorer;
+const view = timeline ?? map;
+document.title = `${memory.count} blocks and ${memory.end} events: ` +
+    `loads in ${loaded.toFixed()} ms, ` +
+    `${time(view, () => view.zoom(0.99, view.total / 2))} ms a frame, ` +
+    `${time(map, (i) => explorer.goTo(Math.round(i * memory.end / 50)))} ms a click`;
 </script>"""
 
 
@@ -42,10 +50,12 @@ class Case:
 
 EXPLAIN = "explain input"
 PAGE = "explain input --html page.html"
+TOP = "top input --once"
 REPLAYS = ["replay input", "replay input --html page.html"]
 CASES = [
     Case("training_log", [MB // 10, 100 * MB, 1000 * MB], [EXPLAIN], 10, 200),
     Case("repeated_failures", [100 * MB, 1000 * MB], [EXPLAIN], 10, 200),
+    Case("recovered_failures", [100 * MB, 1000 * MB], [EXPLAIN], 10, 200),
     Case("one_bfc_dump", [MB, 10 * MB, 1000 * MB], [EXPLAIN], 10, 200),
     Case("snapshot", [10 * MB, 100 * MB], [EXPLAIN, PAGE, *REPLAYS], 3),
     Case("headroom_dump", [10 * MB, 100 * MB], [EXPLAIN, PAGE], 3),
@@ -53,7 +63,11 @@ CASES = [
     Case("random_trace", [3 * MB], ["compare input"], 5),
     Case("random_trace", [30 * MB], ["compare input"], 50),
     Case("profiler_trace", [50 * MB, 500 * MB], ["replay input"], 10, 400),
+    Case("owned_trace", [6 * MB, 60 * MB, 600 * MB], [EXPLAIN, PAGE, TOP], 10),
 ]
+# About 100,000 and 1,000,000 blocks, and as many events.
+PAGES = [("headroom_dump", 25 * MB // 10), ("headroom_dump", 25 * MB)]
+PAGES += [("owned_trace", 6 * MB), ("owned_trace", 60 * MB)]
 
 
 def write_input(kind: str, size: int) -> None:
@@ -83,15 +97,15 @@ def run_case(headroom: Path, case: Case) -> bool:
             missed = judged and (wall > case.seconds or peak > case.mebibytes)
             met = met and not missed
             print(
-                f"{case.kind:18}{os.path.getsize('input') / MB:7.1f} MB  {command:31}"
+                f"{case.kind:19}{os.path.getsize('input') / MB:7.1f} MB  {command:31}"
                 f"{wall:6.2f} s {cpu:6.2f} s CPU {peak:5.0f} MiB{' MISSED' * missed}",
                 flush=True,
             )
     return met
 
 
-def time_page(headroom: Path, blocks: int) -> None:
-    write_input("headroom_dump", 25 * blocks)
+def time_page(headroom: Path, kind: str, size: int) -> None:
+    write_input(kind, size)
     measure(headroom, PAGE)
     page = Path("page.html").resolve()
     page.write_text(page.read_text() + FRAME_TIMER)
@@ -110,8 +124,8 @@ def main() -> int:
         os.chdir(folder)
         met = [run_case(headroom, case) for case in CASES if case.kind in kinds]
         if "page" in kinds and shutil.which("chromium"):
-            for blocks in (100_000, 1_000_000):
-                time_page(headroom, blocks)
+            for kind, size in PAGES:
+                time_page(headroom, kind, size)
     return 0 if all(met) else 1
 
 

@@ -57,8 +57,9 @@ TEST(PeakTest, OwnersAreTheUsersCallSitesEachWithItsKind) {
   const nlohmann::json& kinds = json.at("peak_categories");
   EXPECT_EQ(kinds.at("parameters"), 160 * kMiB);
   EXPECT_EQ(kinds.at("optimizer state"), 320 * kMiB);
-  EXPECT_EQ(kinds.at("activations"), 513 * kMiB);
-  EXPECT_EQ(kinds.at("temporaries"), 20 * kMiB);
+  EXPECT_EQ(kinds.at("activations"), 481 * kMiB);
+  // The last layer's output and the loss are gone before the backward pass.
+  EXPECT_EQ(kinds.at("temporaries"), 52 * kMiB);
 }
 
 TEST(PeakTest, TheAdviceNamesWhatLiesIdle) {

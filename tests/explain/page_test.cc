@@ -114,7 +114,8 @@ TEST_F(PageTest, ZoomsToOneOfAHundredThousandBlocksWhoseNameStaysText) {
 }
 
 TEST_F(PageTest, AClickMovesEverythingToThatMomentAndOpensABlock) {
-  EXPECT_THAT(Visit("explain " + Trained("--leak 8"), R"(
+  EXPECT_THAT(
+      Visit("explain " + Trained("--leak 8"), R"(
       text('leaks'); text('moment');
       for (let i = 0; i < 40; ++i) act('timeline', 'wheel', 0, 0.5, {deltaY: -400});
       act('timeline', 'click', 2.5 / 8, 0.5);
@@ -130,7 +131,17 @@ TEST_F(PageTest, AClickMovesEverythingToThatMomentAndOpensABlock) {
         Object.assign(byId('group'), {value}).dispatchEvent(new Event('change'));
         text('owners');
       })"),
-              HasSubstr(R"(EXPECTED)"));
+      AllOf(HasSubstr(R"(train.py:6 log 8.00 MiB a step, for 4 steps
+At event 482, in the forward pass: 1.02 GiB in use
+At event 2, in the setup phase: 20.00 MiB in use
+model.py:3 __init__ 20.00 MiB 2 blocks
+model.py:3 __init__ 30.00 MiB 3 blocks
+model.py:3 __init__ 10.00 MiB at 0x7f0000000000, default stream, parameters. Allocated at event 1, and never freed. /src/model.py:3)"),
+            HasSubstr("From 1 stack. 512.00 MiB in 16 blocks "
+                      "/env/site-packages/einops"),
+            HasSubstr(
+                "optimizer state 320.00 MiB 16 blocks parameters 160.00 MiB"),
+            HasSubstr("stream 0x7 1.00 MiB 1 block")));
 }
 
 TEST_F(PageTest, ReplayWritesTheSamePage) {

@@ -15,8 +15,6 @@
 namespace headroom {
 namespace {
 
-// What appears during setup and the first step is made once, on first use.
-constexpr uint64_t kFirstStepThatCounts = 2;
 // A site that has risen this often leaks even if it began late in the run.
 constexpr size_t kConvincingRises = 10;
 
@@ -36,11 +34,20 @@ class Floor {
     lowest_ = std::min(lowest_, live_);
   }
 
+  // Growing back to what it holds now will not count as a leak.
+  void Excuse() { fell_from_ = std::max(fell_from_, live_); }
+
   // Medians, since the last step may be cut short with its temporaries live.
   std::optional<Leak> Conclude(uint64_t steps, size_t fewest_rises) {
     AdvanceTo(steps);
-    if (rises_.size() < fewest_rises || floor_ <= fell_from_)
-      return std::nullopt;
+    if (rises_.empty() || floor_ <= fell_from_) return std::nullopt;
+    // Weights, then their state, then a last step's temporaries are three
+    // rises, but not alike.
+    const uint64_t usual = Median(rises_);
+    const size_t alike = std::ranges::count_if(rises_, [&](uint64_t rise) {
+      return rise > usual / 2 && rise / 2 < usual;
+    });
+    if (alike < fewest_rises) return std::nullopt;
     std::vector<uint64_t> gaps;
     for (size_t i = 1; i < rose_at_.size(); ++i) {
       gaps.push_back(rose_at_[i] - rose_at_[i - 1]);
@@ -50,10 +57,10 @@ class Floor {
     // A cache that has filled up has stopped, but for the last step's rise.
     const bool has_stopped =
         steps - rose_at_[rose_at_.size() - 2] > 3 * pace + 2;
-    const bool is_brief = 2 * (rising + kFirstStepThatCounts) < steps &&
-                          rises_.size() < kConvincingRises;
+    const bool is_brief =
+        2 * (rising + 2) < steps && rises_.size() < kConvincingRises;
     if (has_stopped || is_brief) return std::nullopt;
-    return Leak{.bytes_per_step = Median(rises_) / pace,
+    return Leak{.bytes_per_step = usual / pace,
                 .steps = rose_at_.back() - rose_at_.front() + 1};
   }
 
@@ -65,7 +72,7 @@ class Floor {
         fell_from_ = std::max(fell_from_, floor_);
         rises_.clear();
         rose_at_.clear();
-      } else if (lowest_ > floor_ && step_ >= kFirstStepThatCounts) {
+      } else if (lowest_ > floor_) {
         rises_.push_back(lowest_ - floor_);
         rose_at_.push_back(step_);
       }
@@ -103,7 +110,10 @@ std::vector<Leak> FindLeaks(const Recording& recording, const Sites& sites,
     const Recording::Event& event = recording.events[moment];
     if (event.kind != Kind::kAllocate && event.kind != Kind::kFree) continue;
     const uint64_t size = recording.blocks[event.subject].size;
-    floors[sites.of_block[event.subject]].Change(
+    Floor& floor = floors[sites.of_block[event.subject]];
+    // With only sizes to go by, the steps found may be the layers of one pass.
+    if (step == 0 && sites.are_sizes) floor.Excuse();
+    floor.Change(
         step, static_cast<int64_t>(event.kind == Kind::kFree ? -size : size));
   }
 

@@ -22,7 +22,7 @@ enum class Phase : uint8_t {
   kOptimizer,
   kBackward
 };
-inline constexpr std::array kPhaseNames = {"", "setup", "forward pass",
+inline constexpr std::array kPhaseNames = {"", "setup phase", "forward pass",
                                            "optimizer step", "backward pass"};
 inline const char* NameOf(Phase phase) {
   return kPhaseNames[static_cast<size_t>(phase)];
