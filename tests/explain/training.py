@@ -6,6 +6,7 @@ Each of its layers has 10 MiB of weights and keeps 32 MiB of activations.
 import argparse
 import pickle
 import sys
+from collections import defaultdict
 from typing import Any
 
 from snapshots import BASE, MIB, Record
@@ -26,23 +27,27 @@ class Job:
     def __init__(self) -> None:
         self.events: list[Record] = []
         self.live: dict[int, Record] = {}
+        self.freed: dict[int, list[int]] = defaultdict(list)
         self.top = BASE
 
     def allocate(self, size: int, stack: list[Any], stream: int = 0) -> int:
-        frames = [dict(zip(("filename", "line", "name"), f)) for f in stack]
-        block = {"addr": self.top, "size": size * MIB, "frames": frames}
-        self.live[self.top] = block | {"stream": stream}
-        self.events.append(self.live[self.top] | {"action": "alloc"})
-        self.top += size * MIB
-        return self.top - size * MIB
+        frames = [dict(zip(("filename", "line", "name"), f, strict=True)) for f in stack]
+        address = self.freed[size].pop() if self.freed[size] else self.top
+        self.top = max(self.top, address + size * MIB)
+        block = {"addr": address, "size": size * MIB, "frames": frames}
+        self.live[address] = block | {"stream": stream}
+        self.events.append(self.live[address] | {"action": "alloc"})
+        return address
 
     def free(self, *addresses: int) -> None:
         for address in addresses:
-            self.events.append(self.live.pop(address) | {"action": "free_completed"})
+            block = self.live.pop(address)
+            self.freed[block["size"] // MIB].append(address)
+            self.events.append(block | {"action": "free_completed"})
 
     def snapshot(self) -> Record:
         blocks, at = [], BASE
-        for address, block in self.live.items():
+        for address, block in sorted(self.live.items()):
             blocks.append({"size": address - at, "state": "inactive"})
             blocks.append(block | {"state": "active_allocated"})
             at = address + block["size"]
