@@ -86,7 +86,7 @@ TEST(PeakTest, AtShowsAnyEvent) {
   EXPECT_THAT(TextOf(path + " --at 99"),
               AllOf(HasSubstr("No allocation failed at this event"),
                     HasSubstr("in the backward pass"),
-                    HasSubstr("gradients 160.00 MiB")));
+                    HasSubstr("gradients backward pass")));
   EXPECT_THAT(ErrorFrom("headroom explain --at 9999 " + path),
               HasSubstr("past its last event"));
   EXPECT_THAT(ErrorFrom("headroom explain --at 1 " + FixturePath("bfc")),
@@ -103,6 +103,7 @@ TEST(LeakTest, GrowthAtEveryStepIsALeakAndStateMadeOnceIsNot) {
   }
   const std::string path = Trained("--leak 8");
   EXPECT_EQ(Explained(path).at("steps_until_full"), nullptr);
+  EXPECT_THAT(TextOf(path), Not(HasSubstr("`train.py:6 log` (")));
   // The peak is 1045 MiB.
   EXPECT_EQ(Explained(path + " --limit 1845MiB").at("steps_until_full"), 100);
 }

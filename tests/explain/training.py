@@ -31,7 +31,9 @@ class Job:
         self.top = BASE
 
     def allocate(self, size: int, stack: list[Any], stream: int = 0) -> int:
-        frames = [dict(zip(("filename", "line", "name"), f, strict=True)) for f in stack]
+        frames = [
+            dict(zip(("filename", "line", "name"), f, strict=True)) for f in stack
+        ]
         address = self.freed[size].pop() if self.freed[size] else self.top
         self.top = max(self.top, address + size * MIB)
         block = {"addr": address, "size": size * MIB, "frames": frames}

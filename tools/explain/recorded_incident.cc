@@ -3,9 +3,9 @@
 #include <cstdint>
 #include <memory>
 #include <optional>
-#include <ranges>
 #include <string>
 #include <utility>
+#include <vector>
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
@@ -30,9 +30,9 @@ void AddTorchSettings(const Recording::TorchSettings& torch,
 // As Python would print it, so that the playbook finds the tools and the phase.
 Excerpt Traceback(const Recording& recording, uint32_t owner) {
   std::string text = "Traceback (most recent call last):\n";
-  for (const uint32_t index :
-       std::views::reverse(recording.owners[owner].stack)) {
-    const Recording::Frame& frame = recording.frames[index];
+  const std::vector<uint32_t>& stack = recording.owners[owner].stack;
+  for (auto index = stack.rbegin(); index != stack.rend(); ++index) {
+    const Recording::Frame& frame = recording.frames[*index];
     absl::StrAppend(&text, "File \"", frame.file, "\", in ", frame.function,
                     "\n");
   }

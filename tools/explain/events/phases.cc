@@ -155,7 +155,13 @@ Category CategoryByLife(const Block& block, Phase phase,
                                       : Category::kOther;
   }
   if (!block.predates_recording()) {
-    const PhaseSpan& span = *std::prev(SpanAfter(block, spans));
+    const auto next = SpanAfter(block, spans);
+    const PhaseSpan& span = *std::prev(next);
+    // A backward pass uses up the activations. What is left, the program keeps.
+    if (phase == Phase::kForward && spans.end() - next > 1 &&
+        next->phase == Phase::kBackward && block.LiveAt(next->end)) {
+      return Category::kOther;
+    }
     // Gradients are often dropped before the next phase first allocates.
     if (!block.LiveAt(phase == Phase::kBackward ? span.last_allocation
                                                 : span.end)) {

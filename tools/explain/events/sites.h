@@ -7,6 +7,7 @@
 #include <string>
 #include <vector>
 
+#include "tools/explain/events/phases.h"
 #include "tools/model/recording.h"
 
 namespace headroom {
@@ -18,7 +19,7 @@ struct Sites {
 };
 
 // Blocks whose owner has no name are told apart by their size.
-Sites FindSites(const Recording& recording);
+Sites FindSites(const Recording& recording, const Phases& phases);
 
 }  // namespace headroom
 

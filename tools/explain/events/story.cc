@@ -83,8 +83,8 @@ Holdings PeakHoldings(const Story& story) {
 
 Story::Story(Recording recorded)
     : recording(std::move(recorded)),
-      sites(FindSites(recording)),
       phases(FindPhases(recording)),
+      sites(FindSites(recording, phases)),
       leaks(FindLeaks(recording, sites, FindSteps(recording, phases, sites))),
       may_train(MayTrain(recording, phases)),
       peak(PeakHoldings(*this)) {}

@@ -50,8 +50,8 @@ struct Story {
   std::vector<std::string> StackOf(uint32_t owner) const;
 
   Recording recording;
-  Sites sites;
   Phases phases;
+  Sites sites;
   std::vector<Leak> leaks;
   bool may_train = false;  // Otherwise no activation waits for anything.
   Holdings peak;

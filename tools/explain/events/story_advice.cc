@@ -49,7 +49,7 @@ std::string WithRemedy(std::string sentence, const Incident& incident,
 std::string StopLeak(const Incident& incident) {
   const std::vector<Leak>& leaks = incident.story->leaks;
   std::string sentence = absl::StrCat(
-      "Find what keeps alive the memory of ", AsCode(leaks.front().name),
+      "Find what holds on to the memory of ", AsCode(leaks.front().name),
       ", which leaks ", FormatBytes(leaks.front().bytes_per_step), " a step.");
   if (const std::optional<uint64_t> steps = StepsUntilFull(incident)) {
     absl::StrAppendFormat(

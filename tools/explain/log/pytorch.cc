@@ -23,8 +23,8 @@ constexpr Format kMessage = {"pytorch", "PyTorch error"};
 constexpr Format kSummary = {"pytorch_memory_summary",
                              "PyTorch memory summary"};
 
-std::optional<uint64_t> Sum(std::optional<uint64_t> a,
-                            std::optional<uint64_t> b) {
+std::optional<uint64_t> SumIfKnown(std::optional<uint64_t> a,
+                                   std::optional<uint64_t> b) {
   if (!a || !b) return std::nullopt;
   return *a + *b;
 }
@@ -94,9 +94,9 @@ Incident ReadPyTorchError(LogText& log) {
       message, "{size} (?:already allocated|is allocated by PyTorch)");
   figures.reserved = FindBytes(message, "{size} reserved in total");
   if (!figures.reserved) {
-    figures.reserved =
-        Sum(figures.in_use,
-            FindBytes(message, "{size} (?:cached|is reserved by PyTorch but)"));
+    figures.reserved = SumIfKnown(
+        figures.in_use,
+        FindBytes(message, "{size} (?:cached|is reserved by PyTorch but)"));
   }
   // The wording changed in 2.1, which brought expandable segments.
   if (Mentions(message, "already allocated"))
