@@ -152,6 +152,7 @@ TEST(ReplayCommandTest, LinesThatEndInCrAreNotMistakenForAnEmptyTrace) {
   const std::string path =
       WriteScratch("cr.csv", "Action,Pointer,Size,Stream\rallocate,1,8,0\r");
   EXPECT_THAT(ErrorFrom("headroom replay " + path), HasSubstr("CR alone"));
+  EXPECT_THAT(ErrorFrom("headroom explain " + path), HasSubstr("CR alone"));
 }
 
 // These are other people's files, and so are not part of the project.

@@ -137,6 +137,15 @@ std::vector<Case> Cases() {
        "bytes.",
        kRequestTooLarge, 9 * kGiB, "4.00 GiB smaller", "TF_CPP"},
 
+      {"Not enough memory. Please try to increase --mem-fraction-static.",
+       kCapped, std::nullopt, "Raise `--mem-fraction-static`", "Shrink"},
+      {"ggml_gallocr_reserve_n: failed to allocate CUDA0 buffer of size "
+       "4096\nggml_extend.hpp:1 - vae: failed",
+       kUndetermined, 4096, "--vae-tiling", "-ngl"},
+      {"memory allocation of 4096 bytes failed", kNotOom, 4096, "Host memory"},
+      {"size mismatch; skipping batch", kNotOom, std::nullopt,
+       "shape mismatch"},
+
       {FullAfter("File \"train.py\", line 3, in train"), kExhausted, kGiB,
        "gradient accumulation", "weights"},
       {FullAfter("File \"modeling_utils.py\", line 3, in from_pretrained"),
@@ -197,6 +206,7 @@ TEST(PlaybookTest, ARequestAndAFreeFigureAreReadInAnyWords) {
            "GPU out of memory: requested 3 GiB, available 1 GiB",
            "Not enough memory: need 3072 MB but only 1024 MB free",
            "cudaMalloc failed\n  Required: 3.0 GB\n  Free memory: 1.0 GB",
+           "Failed to allocate device memory: need 3 GB, have 1 GB",
            "Failed to allocate 3221225472 bytes (1073741824 bytes available)",
            "insufficient device memory (requested=3221225472, free=1073741824)",
            "Allocation of 3GiB failed on GPU 0. 7 GiB allocated, 1 GiB left.",

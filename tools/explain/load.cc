@@ -11,6 +11,7 @@
 #include "absl/status/statusor.h"
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
+#include "absl/strings/str_replace.h"
 #include "headroom/snapshot.h"
 #include "headroom/status_macros.h"
 #include "tools/explain/headroom_dump.h"
@@ -58,6 +59,10 @@ absl::StatusOr<Incident> ReadTextFile(InputFile& file, std::string head) {
   }
   const char* finding =
       head.empty() ? "the input is empty" : "found no memory dump or GPU error";
+  if (StartsRecording(absl::StrReplaceAll(head, {{"\r", "\n"}}))) {
+    return absl::InvalidArgumentError(
+        "this trace's lines end in CR alone; save it with LF or CRLF");
+  }
   std::optional<Incident> incident =
       ReadLog(std::move(head),
               [&](std::string& text) { return file.AppendBlock(text); });

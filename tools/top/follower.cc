@@ -49,8 +49,9 @@ absl::Status Follower::CatchUp() try {
     if (known + text.size() == kBlockBytes) {
       throw std::invalid_argument("a line is too long for a trace");
     }
-    const bool awaits_header =
-        progress_.lines == 0 && absl::StartsWith("Thread,", text.substr(0, 7));
+    const bool awaits_header = progress_.lines == 0 &&
+                               absl::StartsWith("Thread,", text.substr(0, 7)) &&
+                               !absl::StrContains(text, '\r');
     if (progress_.csv.has_header() || awaits_header) return absl::OkStatus();
     throw std::invalid_argument(kNotATrace);
   }

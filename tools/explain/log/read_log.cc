@@ -79,19 +79,22 @@ class LogReader {
           !Phrase(signature.words.c_str()).Begins(log_.After())) {
         continue;
       }
-      Adopt(signature, recovery ? Rank::kWarning : signature.rank);
-      if (recovery) incident_->look_alike = LookAlike::kWarningOnly;
+      Adopt(signature, recovery.has_value());
       // A better message can begin inside this one.
       return recovery.value_or(best_ == Rank::kFigures ? words : 1);
     }
     return words;
   }
 
-  void Adopt(const Signature& signature, Rank rank) {
+  void Adopt(const Signature& signature, bool recovered) {
     excerpt_ = {absl::StrCat(log_.Before(), log_.After(4 * kRecoveryReach)),
                 log_.Before().size()};
     incident_ = signature.read(log_);
-    best_ = rank;
+    best_ = signature.rank;
+    if (recovered && incident_->failed && !incident_->look_alike) {
+      incident_->look_alike = LookAlike::kWarningOnly;
+      best_ = Rank::kWarning;
+    }
     sought_ = WorthSeeking(best_);
   }
 

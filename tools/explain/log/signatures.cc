@@ -112,16 +112,17 @@ const std::vector<Signature>& Signatures() {
        ReadCudaError,
        {"(?:CUDA|HIP)_ERROR_OUT_OF_MEMORY",
         "(?:cuda|hip)Error(?:MemoryAllocation|OutOfMemory)",
-        "_ALLOC(?:ATION)?_FAILED", R"(CUDA OOM\b)",
+        "_ALLOC(?:ATION)?_FAIL(?:ED|URE)", R"(CUDA OOM\b)",
         R"(CUDA (?:runtime )?error[\s:(#=]*(?:code[\s:=]*)?2\b)",
         R"((?:CUDA|GPU|HIP|API) (?:runtime)? (?:error|failure|assert|call)?)"
         R"([\s:(\d)'"-]*out of memory)",
         R"(\(2 vs\. 0\) out of memory)", "ErrorOutOfDeviceMemory",
         "(?:out of|insufficient|not enough) (?:GPU|CUDA|device|video) memory",
-        "out of VRAM",
+        "out of VRAM", "out of GPU and shared host memory",
         R"((?:cudaMalloc|cudaHostAlloc|cuMemAlloc|hipMalloc)\w*)"
         R"((?:\((?:[^()\n]|\([^()\n]*\))*\))?[\s:]*(?:fail|error))",
-        "(?:CUDA|GPU|device|VRAM) (?:memory )?m?alloc(?:ation)? (?:fail|error)",
+        "(?:CUDA|GPU|device|VRAM) (?:memory )?m?alloc(?:ation)? "
+        "(?:of {size} )?(?:fail|error)",
         "(?:fail(?:ed)? to|cannot|could not|unable to) alloc(?:ate)? "
         "(?:{size})? (?:of)? (?:memory)? (?:on)? (?:GPU|CUDA|device|pinned)",
         "bytes on host"}},
@@ -149,8 +150,8 @@ const std::vector<Signature>& Signatures() {
        {"DefaultCPUAllocator", "std::bad_alloc", "bad allocation",
         R"(\bMemoryError)", "Cannot allocate memory", "oom_?-?kill",
         "killed by signal: (?:Killed|Bus error)",
-        "Unable to allocate {size} for an array",
-        "insufficient shared memory"}},
+        "Unable to allocate {size} for an array", "insufficient shared memory",
+        R"(memory allocation of \d+ bytes failed)"}},
       {Rank::kLibraryStart,
        Named<LookAlike::kLibraryStart>,
        {"CU(?:BLAS|DNN)_STATUS_NOT_INITIALIZED",
