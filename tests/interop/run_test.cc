@@ -70,6 +70,18 @@ TEST(RunTest, ItStopsAndContinuesWithTheProgram) {
       "True\n-15\n");
 }
 
+// As when Ctrl-Z reaches the program first.
+TEST(RunTest, ItStopsIfTheProgramAlreadyHas) {
+  EXPECT_EQ(Signalled("echo; kill -STOP $$", R"(
+import time
+time.sleep(0.3)
+job.send_signal(signal.SIGTSTP)
+signal.alarm(10)
+print(os.WIFSTOPPED(os.waitpid(job.pid, os.WUNTRACED)[1]))
+job.kill())"),
+            "True\n");
+}
+
 TEST(RunTest, IgnoredSignalsStayIgnoredAndLoseNoExitCode) {
   const std::string ignoring = "env --ignore-signal=CHLD,HUP ";
   EXPECT_EQ(Shell(ignoring + "headroom run -- sh -c 'exit 7'").exit_code, 7);

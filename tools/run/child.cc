@@ -65,6 +65,7 @@ bool ReachedChildToo(const siginfo_t& signal) {
 int Supervise(pid_t child) {
   const sigset_t all = AllSignals();
   bool asked_to_stop = false;
+  bool has_stopped = false;
   for (;;) {
     siginfo_t signal;
     const int number = sigwaitinfo(&all, &signal);
@@ -74,12 +75,16 @@ int Supervise(pid_t child) {
     asked_to_stop |=
         number == SIGTSTP || number == SIGTTIN || number == SIGTTOU;
     int status = 0;
-    if (waitpid(child, &status, WNOHANG | WUNTRACED) != child) continue;
-    if (!WIFSTOPPED(status)) return status;
+    if (waitpid(child, &status, WNOHANG | WUNTRACED | WCONTINUED) == child) {
+      if (WIFEXITED(status) || WIFSIGNALED(status)) return status;
+      has_stopped = WIFSTOPPED(status);
+    }
     // The shell waits for this process, and takes the terminal back when it
-    // stops.
-    if (asked_to_stop) raise(SIGSTOP);
-    asked_to_stop = false;
+    // stops. The two pieces of news come in either order.
+    if (asked_to_stop && has_stopped) {
+      asked_to_stop = has_stopped = false;
+      raise(SIGSTOP);
+    }
   }
 }
 
