@@ -223,14 +223,11 @@ TEST(PlaybookTest, OnlyAFailureThatWasNotHandledIsFatal) {
   for (const std::string& handled : std::vector<std::string>{
            full + "WARNING: attempting to recover from OOM in forward pass\n",
            "Plan failed with an OutOfMemoryError: " + full,
-           "allocating 9.00 MiB on device 0: cudaMalloc failed: out of memory\n"
-           "compute buffer allocation failed, retrying without pipeline "
-           "parallelism\n",
-           "Warning: Ran out of memory when regular VAE decoding, retrying "
-           "with "
-           "tiled VAE decoding.\n",
-           "Skipping tactic 3 due to insufficient memory on requested size of "
-           "8\n",
+           R"(allocating 9.00 MiB on device 0: cudaMalloc failed: out of memory
+              retrying without pipeline parallelism
+           )",
+           "Ran out of memory when decoding, retrying with tiled VAE\n",
+           "Skipping tactic 3 due to insufficient memory\n",
            "cudaMalloc failed: out of memory; falling back to CPU\n"}) {
     EXPECT_EQ(Explained(handled + handled).incident.look_alike,
               LookAlike::kWarningOnly)

@@ -3,7 +3,6 @@
 #include <cstdint>
 #include <optional>
 #include <string>
-#include <utility>
 #include <vector>
 
 #include "absl/strings/str_cat.h"
@@ -22,8 +21,8 @@ namespace {
 
 using Advice = std::vector<std::string>;
 
-void Add(std::string step, Advice& advice) {
-  if (!step.empty()) advice.push_back(std::move(step));
+void Add(const std::string& step, Advice& advice) {
+  if (!step.empty()) advice.push_back(step);
 }
 
 void Add(const Advice& steps, Advice& advice) {
@@ -124,10 +123,10 @@ std::vector<std::string> Advise(const Explanation& explanation) {
     return Remedies(incident, kind);
   };
   Advice advice;
-  const auto add = [&](auto... steps) { (Add(std::move(steps), advice), ...); };
+  const auto add = [&](const auto&... steps) { (Add(steps, advice), ...); };
   // A tool that says what it was allocating has a better way than the usual.
   const Advice targeted = remedies("targeted");
-  const auto add_targeted_or = [&](auto... usual) {
+  const auto add_targeted_or = [&](const auto&... usual) {
     targeted.empty() ? add(usual...) : add(targeted);
   };
   switch (explanation.diagnosis.cause) {

@@ -101,8 +101,8 @@ void AppendOwners(absl::Span<const OwnerUsage> owners, std::string* out) {
 void AppendCategories(const Holdings& holdings, std::string* out) {
   std::vector<size_t> order(kCategoryNames.size());
   std::iota(order.begin(), order.end(), 0);
-  std::ranges::stable_sort(order, std::greater(),
-                           [&](size_t i) { return holdings.by_category[i]; });
+  std::ranges::sort(order, std::greater(),
+                    [&](size_t i) { return holdings.by_category[i]; });
   std::erase_if(order, [&](size_t i) {
     return holdings.by_category[i] <= holdings.bytes / 1000;
   });

@@ -128,7 +128,7 @@ std::vector<Leak> FindLeaks(const Recording& recording, const Sites& sites,
       leaks.push_back(*std::move(leak));
     }
   }
-  std::ranges::stable_sort(leaks, std::greater(), &Leak::bytes_per_step);
+  std::ranges::sort(leaks, std::greater(), &Leak::bytes_per_step);
   return leaks;
 }
 

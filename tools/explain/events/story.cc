@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <cstddef>
 #include <cstdint>
-#include <functional>
 #include <string>
+#include <tuple>
 #include <utility>
 #include <vector>
 
@@ -124,7 +124,9 @@ Holdings Story::At(Moment moment) const {
                               tally.by_category.begin());
     holdings.holders.push_back(std::move(tally.holder));
   }
-  std::ranges::stable_sort(holdings.holders, std::greater(), &Holder::bytes);
+  std::ranges::sort(holdings.holders, [](const Holder& a, const Holder& b) {
+    return std::tie(b.bytes, a.name) < std::tie(a.bytes, b.name);
+  });
   return holdings;
 }
 

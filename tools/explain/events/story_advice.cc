@@ -71,7 +71,7 @@ std::string IdleOwners(const Holdings& holdings, Category category) {
     return holder.category != category ||
            holder.idle_bytes <= holdings.bytes / 50;
   });
-  std::ranges::stable_sort(idle, std::greater(), &Holder::idle_bytes);
+  std::ranges::sort(idle, std::greater(), &Holder::idle_bytes);
   idle.resize(std::min(idle.size(), kOwnersNamed));
   return absl::StrJoin(idle, ", ", [](std::string* out, const Holder& holder) {
     absl::StrAppend(out, AsCode(holder.name), " (",

@@ -44,6 +44,7 @@ struct Columns {
 
 Json LayoutJson(const Snapshot& layout) {
   std::vector<const Snapshot::Region*> regions;
+  regions.reserve(layout.regions.size());
   for (const Snapshot::Region& region : layout.regions)
     regions.push_back(&region);
   std::ranges::sort(regions, {}, &Snapshot::Region::address);
