@@ -16,8 +16,11 @@ using Call = Script::Call;
 
 class ScriptWriter {
  public:
-  explicit ScriptWriter(const std::vector<uint64_t>& handles)
-      : handles_(handles), renumbered_(handles.size()) {}
+  explicit ScriptWriter(const Recording& recording)
+      : handles_(recording.streams), renumbered_(handles_.size()) {
+    // No block makes more than two calls, and growing would copy them all.
+    script_.calls.reserve(2 * recording.blocks.size() + 1);
+  }
 
   uint32_t Allocate(Call call) {
     if (spare_slots_.empty()) {
@@ -77,7 +80,7 @@ class ScriptWriter {
 
 Script ScriptUpTo(const Recording& recording, const Recording::Failure* last) {
   using Kind = Recording::Event::Kind;
-  ScriptWriter writer(recording.streams);
+  ScriptWriter writer(recording);
   std::vector<uint32_t> slots;  // Of each block so far.
   const auto allocate_next_block = [&](uint32_t position) {
     const Recording::Block& block = recording.blocks[slots.size()];
