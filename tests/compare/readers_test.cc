@@ -43,6 +43,7 @@ auto IsRefusedWith(const char* words) {
 // Each as "OWNER BYTES".
 std::vector<std::string> BlocksOf(const Recording& recording) {
   std::vector<std::string> blocks;
+  blocks.reserve(recording.blocks.size());
   for (const Recording::Block& block : recording.blocks) {
     blocks.push_back(
         absl::StrCat(recording.owners[block.owner].name, " ", block.requested));

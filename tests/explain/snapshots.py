@@ -1,8 +1,9 @@
 """Builds PyTorch memory snapshots for tests and fuzzing seeds.
 
-Usage: snapshots.py PROTOCOL < EXPRESSION > PICKLE
+Usage: snapshots.py PROTOCOL|json < EXPRESSION > SNAPSHOT
 """
 
+import json
 import pickle
 import sys
 from typing import Any
@@ -66,4 +67,8 @@ def fragmented(**settings: bool) -> Record:
 
 
 if __name__ == "__main__":
-    pickle.dump(eval(sys.stdin.read()), sys.stdout.buffer, int(sys.argv[1]))
+    snapshot = eval(sys.stdin.read())
+    if sys.argv[1] == "json":
+        json.dump(snapshot, sys.stdout)
+    else:
+        pickle.dump(snapshot, sys.stdout.buffer, int(sys.argv[1]))

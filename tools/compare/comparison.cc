@@ -27,6 +27,7 @@ template <typename Work>
 auto ForEachEntrant(Work work) {
   using Result = decltype(work(0));
   std::vector<std::future<Result>> started;
+  started.reserve(kLineup.size());
   for (size_t i = 0; i < kLineup.size(); ++i) {
     started.push_back(std::async(std::launch::async, work, i));
   }

@@ -184,10 +184,8 @@ std::vector<std::string> Footnotes(const Comparison& comparison) {
       absl::StrFormat("Driver time is at published prices on %s, for a first "
                       "and a third run.",
                       FormatBytes(comparison.device_bytes)),
-      "Syncs are the first run's waits for the device, and are not in that "
-      "time.",
-      "A CUDA context takes about 0.3 to 0.6 GiB besides, and libraries take "
-      "more."};
+      "Syncs are a first run's waits for the device, and are not in that time.",
+      "A CUDA context takes about 0.3 to 0.6 GiB besides, and libraries more."};
   if (comparison.job.script.streams.size() > 1) {
     notes.emplace_back(
         "With several streams, RMM's real need varies widely from process to "

@@ -5,6 +5,7 @@
 #include <cstdint>
 #include <stdexcept>
 #include <string>
+#include <tuple>
 #include <utility>
 #include <vector>
 
@@ -167,8 +168,10 @@ void RecordingBuilder::Annotate(absl::string_view name, int64_t begin_us,
 
 Recording RecordingBuilder::Finish() && {
   PutEarlierBlocksFirst();
-  std::ranges::stable_sort(recording_.annotations, {},
-                           &Recording::Annotation::begin);
+  // Of two that begin together, the outer comes first.
+  std::ranges::sort(recording_.annotations, [](const auto& a, const auto& b) {
+    return std::tie(a.begin, b.end, a.name) < std::tie(b.begin, a.end, b.name);
+  });
   return std::move(recording_);
 }
 
@@ -197,9 +200,9 @@ void RecordingBuilder::MarkFailureHandled() {
 void RecordingBuilder::PutEarlierBlocksFirst() {
   std::vector<Block>& blocks = recording_.blocks;
   if (std::ranges::none_of(blocks, &Block::predates_recording)) return;
-  const auto later =
-      std::ranges::stable_partition(blocks, &Block::predates_recording);
-  std::ranges::stable_sort(blocks.begin(), later.begin(), {}, &Block::address);
+  std::ranges::sort(blocks, {}, [](const Block& block) {
+    return std::tie(block.born, block.address, block.died);
+  });
   for (uint32_t index = 0; index < blocks.size(); ++index) {
     for (const Moment after : {blocks[index].born, blocks[index].died}) {
       if (after != 0 && after != Recording::kNever) {

@@ -16,7 +16,11 @@
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/string_view.h"
+#include "headroom/bytes.h"
 #include "headroom/snapshot.h"
+#include "tools/compare/peers/peers.h"
+#include "tools/compare/size_search.h"
+#include "tools/compare/trial.h"
 #include "tools/explain/explanation.h"
 #include "tools/explain/headroom_dump.h"
 #include "tools/explain/incident.h"
@@ -39,11 +43,23 @@ absl::StatusOr<Recording> ReadAsFile(absl::string_view bytes) {
   return ReadRecording(absl::StrCat("/proc/self/fd/", file));
 }
 
+void PlayThroughPeers(const Script& script) {
+  if (script.calls.empty() || script.peak_live_bytes > SizeSearch::kMaxPeak)
+    return;
+  for (const auto make : {ModelPyTorch, ModelPyTorchExpandable,
+                          ModelTensorFlowBfc, ModelRmmPool, ModelCub}) {
+    // Just enough room that the caches are emptied, and none at all.
+    RunTrial(script, make, script.peak_live_bytes + 24 * kMiB);
+    if (!RunTrial(script, make, script.peak_live_bytes - 1).refusal)
+      std::abort();
+  }
+}
+
 std::optional<Incident> Read(absl::string_view bytes) {
   if (StartsRecording(bytes)) {
     const absl::StatusOr<Recording> recording = ReadAsFile(bytes);
     if (!recording.ok()) return std::nullopt;
-    ScriptOf(*recording);
+    PlayThroughPeers(ScriptOf(*recording));
     return RecordedIncident(*recording);
   }
   if (absl::StartsWith(bytes, "{")) {

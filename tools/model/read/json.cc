@@ -75,8 +75,7 @@ class BlockStream {
 };
 
 // Builds the file's document, or while among trace events, one for each.
-class Handler
-    : public rapidjson::BaseReaderHandler<rapidjson::UTF8<>, Handler> {
+class Handler {
  public:
   Handler(BlockStream& stream, TraceEventVisitor visit, JsonFile& file)
       : stream_(stream), visit_(visit), file_(file) {}
@@ -103,6 +102,13 @@ class Handler
     return Push(known);
   }
 
+  static bool RawNumber(const char*, rapidjson::SizeType, bool) {
+    return false;
+  }
+
+  bool Key(const char* start, rapidjson::SizeType size, bool copy) {
+    return String(start, size, copy);
+  }
   bool StartObject() { return Open(); }
   bool EndObject(rapidjson::SizeType) { return Close(Type::kDictionary); }
   bool StartArray() {

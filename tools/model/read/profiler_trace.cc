@@ -92,6 +92,7 @@ void ProfilerTrace::AddMemoryEvent(const Document& event, bool failed) {
        .allocated = count("Total Allocated"),
        .reserved = count("Total Reserved"),
        .thread = ThreadOf(event),
+       .place_in_file = static_cast<uint32_t>(memory_events_),
        .failed = failed});
 }
 
@@ -114,7 +115,9 @@ void ProfilerTrace::AddSpan(const Document& event, bool is_annotation) {
 // apart, the running total shows which came next.
 void ProfilerTrace::SortByTime(std::vector<MemoryEvent>& events) {
   constexpr size_t kLongestTie = 16;
-  std::ranges::stable_sort(events, {}, &MemoryEvent::time_us);
+  std::ranges::sort(events, {}, [](const MemoryEvent& event) {
+    return std::pair(event.time_us, event.place_in_file);
+  });
   for (size_t next = 1; next < events.size(); ++next) {
     for (size_t i = next; i < std::min(events.size(), next + kLongestTie) &&
                           events[i].time_us == events[next].time_us;

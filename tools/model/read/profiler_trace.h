@@ -40,6 +40,7 @@ class ProfilerTrace {
     std::optional<uint64_t> allocated;
     std::optional<uint64_t> reserved;
     uint32_t thread = 0;
+    uint32_t place_in_file = 0;
     bool failed = false;
     uint32_t owner = Recording::kNoOwner;
   };
