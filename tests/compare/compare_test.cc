@@ -162,5 +162,17 @@ TEST(ExpandableSegmentsTest, SaysWhetherAndByHowMuch) {
   EXPECT_EQ(VerdictOn(FailedSnapshot(160, 900)), std::nullopt);
 }
 
+TEST(ExpandableSegmentsTest, ExplainAdvisesThemOnlyWhereTheyHelp) {
+  const Json helps = JsonOf("headroom explain " + FailedSnapshot(160, 10));
+  EXPECT_THAT(helps["notes"].dump(),
+              HasSubstr("passes with 50.00 MiB to spare"));
+  EXPECT_THAT(helps["advice"].dump(), HasSubstr("expandable_segments:True"));
+  const Json futile = JsonOf("headroom explain " + FailedSnapshot(206, 10));
+  EXPECT_EQ(futile["cause"], "fragmentation");
+  EXPECT_THAT(futile["notes"].dump(),
+              HasSubstr("still fails, 10.00 MiB short"));
+  EXPECT_THAT(futile["advice"].dump(), Not(HasSubstr("expandable_segments")));
+}
+
 }  // namespace
 }  // namespace headroom

@@ -79,7 +79,9 @@ TEST(PeersTest, NeedWhatTheRealAllocatorsNeed) {
       // Beyond two streams, RMM's own result is partly chance.
       const bool by_chance =
           entrant.make == ModelRmmPool && script->streams.size() > 2;
-      EXPECT_NEAR(SizeSearch(*script, entrant.make).smallest(), real_mib * kMiB,
+      SizeSearch search(*script, entrant.make);
+      search.SearchDownwards();
+      EXPECT_NEAR(search.smallest(), real_mib * kMiB,
                   by_chance ? script->peak_live_bytes / 100 : 0)
           << entrant.name << " on " << name;
     }
@@ -106,6 +108,7 @@ TEST(PeersTest, MakeTheDriverCallsThatTheRealAllocatorsMake) {
 TEST(SizeSearchTest, FindsFailuresAboveTheSmallestDevice) {
   const Script script = *ScriptNamed("resnet50-fixed");
   SizeSearch search(script, ModelTensorFlowBfc);
+  search.SearchDownwards();
   search.SearchUpwards();
   ASSERT_GT(search.held_from(), search.smallest());
   EXPECT_FALSE(search.Completes(search.smallest() - SizeSearch::kStep));

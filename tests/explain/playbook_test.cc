@@ -248,7 +248,8 @@ TEST(PlaybookTest, ASentenceLeavesOutWhatIsNotKnown) {
 
 // A misspelt name would silently keep its rule from ever applying.
 TEST(PlaybookTest, EveryRuleIsSpeltRightAndEverySettingHasASource) {
-  std::set<std::string> facts = {"old_pytorch", "spilled", "has_events"};
+  std::set<std::string> facts = {"old_pytorch", "spilled", "has_events",
+                                 "expandable_fails"};
   Numbers numbers = {
       {"shortfall", 1}, {"cap", 1}, {"budget", 1}, {"reserved", 1}};
   for (const Tool& tool : Playbook()) {

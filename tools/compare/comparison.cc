@@ -68,6 +68,7 @@ absl::StatusOr<Comparison> Compare(Job job, std::optional<uint64_t> limit,
 
   std::vector<SizeSearch> searches = ForEachEntrant([&](size_t i) {
     SizeSearch search(script, kLineup[i].make);
+    search.SearchDownwards();
     search.SearchUpwards();
     if (progress) progress(kLineup[i]);
     return search;

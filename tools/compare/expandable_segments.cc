@@ -2,7 +2,9 @@
 
 #include <cstdint>
 #include <optional>
+#include <string>
 
+#include "absl/strings/str_format.h"
 #include "allocator/base/range.h"
 #include "headroom/bytes.h"
 #include "tools/compare/peers/peers.h"
@@ -12,6 +14,14 @@
 #include "tools/model/script.h"
 
 namespace headroom {
+
+std::string ExpandableVerdict::Sentence() const {
+  return absl::StrFormat(
+      "Replayed through a model of PyTorch's expandable segments on the same "
+      "%s, this request %s %s %s.",
+      FormatBytes(available_bytes), passes ? "passes with" : "still fails,",
+      FormatBytes(margin_bytes), passes ? "to spare" : "short");
+}
 
 std::optional<ExpandableVerdict> TryExpandableSegments(
     const Recording& recording, const Recording::Failure& failure) {

@@ -5,12 +5,15 @@
 
 #include <cstdint>
 #include <optional>
+#include <string>
 
 #include "tools/model/recording.h"
 
 namespace headroom {
 
 struct ExpandableVerdict {
+  std::string Sentence() const;
+
   // What PyTorch held at the failure, and what the device still had free.
   uint64_t available_bytes = 0;
   bool passes = false;

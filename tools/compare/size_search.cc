@@ -33,9 +33,13 @@ SizeSearch::SizeSearch(const Script& script, ContenderFactory make)
     fails = size;
     size += stride;
   }
-  size = Bisect(fails, size);
+  Bisect(fails, size);
+}
 
+void SizeSearch::SearchDownwards() {
   if (WastesLittle()) return;
+  const uint64_t floor = RoundUp(script_.peak_live_bytes, kStep);
+  const uint64_t size = smallest();
   for (uint64_t probe = kProbesBelow; probe > 0; --probe) {
     const uint64_t below = (size - floor) * probe / (kProbesBelow + 1);
     if (Completes(size - RoundDown(below, kStep))) break;
@@ -89,13 +93,12 @@ bool SizeSearch::WastesLittle() const {
   return smallest() <= floor + floor / 200;
 }
 
-uint64_t SizeSearch::Bisect(uint64_t fails, uint64_t completes) {
+void SizeSearch::Bisect(uint64_t fails, uint64_t completes) {
   while (completes - fails > kStep) {
     const uint64_t middle =
         RoundDown(std::max(fails + kStep, (fails + completes) / 2), kStep);
     (Completes(middle) ? completes : fails) = middle;
   }
-  return completes;
 }
 
 void SizeSearch::SettleSmallest() {

@@ -22,12 +22,14 @@ class SizeSearch {
   // The largest peak that leaves room to search above it.
   static constexpr uint64_t kMaxPeak = kMaxBytes / 16;
 
-  // The script must have calls, and a peak of at most kMaxPeak. Throws
-  // std::runtime_error if no device will do.
+  // Bisects for one boundary. The script must have calls, and a peak of at most
+  // kMaxPeak. Throws std::runtime_error if no device will do.
   SizeSearch(const Script& script, ContenderFactory make);
 
   // Plays the script unless that size has been tried.
   bool Completes(uint64_t bytes);
+  // Tries sizes between the peak and the smallest so far.
+  void SearchDownwards();
   // Goes on up until it has completed at every size tried over a further 25%.
   void SearchUpwards();
   // Tries a size, and searches on from it if it contradicts the answers.
@@ -41,7 +43,7 @@ class SizeSearch {
 
  private:
   bool WastesLittle() const;
-  uint64_t Bisect(uint64_t fails, uint64_t completes);
+  void Bisect(uint64_t fails, uint64_t completes);
   void SettleSmallest();
 
   const Script& script_;

@@ -65,7 +65,7 @@ add_library(headroom_explain STATIC
 target_include_directories(headroom_explain PRIVATE ${CMAKE_CURRENT_BINARY_DIR})
 target_link_libraries(headroom_explain
   PUBLIC headroom_model absl::btree
-  PRIVATE PkgConfig::RE2 PkgConfig::PLAYBOOK nlohmann_json::nlohmann_json)
+  PRIVATE headroom_compare PkgConfig::RE2 PkgConfig::PLAYBOOK nlohmann_json::nlohmann_json)
 
 target_sources(headroom_command PRIVATE explain_command.cc)
 target_link_libraries(headroom_command PRIVATE headroom_explain)

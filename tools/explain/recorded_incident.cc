@@ -10,6 +10,7 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
 #include "headroom/diagnosis.h"
+#include "tools/compare/expandable_segments.h"
 #include "tools/explain/events/story.h"
 #include "tools/explain/incident.h"
 #include "tools/explain/playbook/recognize.h"
@@ -48,6 +49,10 @@ void AddFailure(const Recording& recording, const Recording::Failure& failure,
     incident.requester = recording.owners[failure.owner].name;
   }
   if (recording.torch) Recognize(Traceback(recording, failure.owner), incident);
+  if (const auto verdict = TryExpandableSegments(recording, failure)) {
+    incident.notes.push_back(verdict->Sentence());
+    if (!verdict->passes) incident.facts.insert("expandable_fails");
+  }
   if (failure.handled) {
     incident.notes.emplace_back(
         "The program recovered from this failure, and went on allocating.");

@@ -24,9 +24,9 @@ using Segment = Recording::Segment;
 using Segments = Recording::Segments;
 
 // Sizes in a file can add up to anything.
-using Sum = __uint128_t;
-uint64_t Saturated(Sum sum) {
-  return std::min<Sum>(sum, std::numeric_limits<uint64_t>::max());
+using WideSum = __uint128_t;
+uint64_t Saturated(WideSum sum) {
+  return std::min<WideSum>(sum, std::numeric_limits<uint64_t>::max());
 }
 
 uint64_t ReservedAfter(const Recording::Event& event, uint64_t before,
@@ -100,7 +100,7 @@ void Tile(const absl::btree_map<Address, Snapshot::Chunk>& live,
 }  // namespace
 
 uint64_t LiveBytesAt(const Recording& recording, Moment moment) {
-  Sum live = 0;
+  WideSum live = 0;
   for (const Block& block : recording.blocks) {
     if (block.born > moment) break;
     if (block.LiveAt(moment)) live += block.requested;
@@ -119,7 +119,7 @@ std::optional<uint64_t> ReservedBytesAt(const Recording& recording,
 
 Peak PeakOf(const Recording& recording) {
   Peak peak = {.requested = LiveBytesAt(recording, 0)};
-  Sum live = peak.requested;
+  WideSum live = peak.requested;
   for (const Recording::Event& event : recording.events) {
     if (event.kind == Kind::kFree) {
       live -= recording.blocks[event.subject].requested;
@@ -134,7 +134,7 @@ Peak PeakOf(const Recording& recording) {
 }
 
 Timeline MemoryOverTime(const Recording& recording) {
-  Sum live = 0;
+  WideSum live = 0;
   for (const Block& block : recording.blocks) {
     if (block.predates_recording()) live += block.size;
   }

@@ -24,7 +24,9 @@ std::optional<uint64_t> SmallestDevice(const Script& script,
                                        const Entrant& entrant) {
   if (script.calls.empty()) return 0;
   if (script.peak_live_bytes > SizeSearch::kMaxPeak) return std::nullopt;
-  return SizeSearch(script, entrant.make).smallest();
+  SizeSearch search(script, entrant.make);
+  search.SearchDownwards();
+  return search.smallest();
 }
 
 std::vector<Tag> TagsOf(const Recording& recording) {

@@ -86,7 +86,7 @@ Recording ReadRmmLog(std::string head, BlockReader read_block) {
   return std::move(builder).Finish();
 }
 
-enum BufferColumn : size_t { kLower, kUpper, kSize, kId };
+enum BufferColumn : size_t { kLower, kUpper, kLength, kId };
 CsvTable BufferTable() { return {{"lower", "upper", "size", "id"}, 3}; }
 
 // Each buffer is live from `lower` until just before `upper`.
@@ -108,7 +108,7 @@ Recording ReadBufferList(std::string head, BlockReader read_block) {
     }
     const uint64_t lower = table.Decimal(kLower);
     const uint64_t upper = table.Decimal(kUpper);
-    const uint64_t bytes = table.Decimal(kSize);
+    const uint64_t bytes = table.Decimal(kLength);
     if (upper < lower) table.Reject(kUpper, "is below lower");
     if (edges.size() >= RecordingBuilder::kMaxEvents) {
       throw std::invalid_argument(RecordingBuilder::kTooManyEvents);
