@@ -8,9 +8,11 @@
 #include <cstdint>
 #include <cstdlib>
 #include <optional>
+#include <stdexcept>
 #include <string>
 #include <utility>
 
+#include "absl/status/status.h"
 #include "absl/status/statusor.h"
 #include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
@@ -27,6 +29,8 @@
 #include "tools/explain/log/read_log.h"
 #include "tools/explain/recorded_incident.h"
 #include "tools/explain/text.h"
+#include "tools/model/read/pickle.h"
+#include "tools/model/read/torch_snapshot.h"
 #include "tools/model/read_recording.h"
 #include "tools/model/recording.h"
 #include "tools/model/script.h"
@@ -43,6 +47,13 @@ absl::StatusOr<Recording> ReadAsFile(absl::string_view bytes) {
   return ReadRecording(absl::StrCat("/proc/self/fd/", file));
 }
 
+// A file would be given room for a large pickle, which is slow under ASan.
+absl::StatusOr<Recording> ReadPickle(absl::string_view bytes) try {
+  return ReadTorchSnapshot(ParsePickle(bytes), {});
+} catch (const std::invalid_argument& error) {
+  return absl::InvalidArgumentError(error.what());
+}
+
 void PlayThroughPeers(const Script& script) {
   if (script.calls.empty() || script.peak_live_bytes > SizeSearch::kMaxPeak)
     return;
@@ -57,7 +68,8 @@ void PlayThroughPeers(const Script& script) {
 
 std::optional<Incident> Read(absl::string_view bytes) {
   if (StartsRecording(bytes)) {
-    const absl::StatusOr<Recording> recording = ReadAsFile(bytes);
+    const absl::StatusOr<Recording> recording =
+        absl::StartsWith(bytes, "\x80") ? ReadPickle(bytes) : ReadAsFile(bytes);
     if (!recording.ok()) return std::nullopt;
     PlayThroughPeers(ScriptOf(*recording));
     return RecordedIncident(*recording);

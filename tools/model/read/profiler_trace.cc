@@ -217,7 +217,7 @@ Recording ProfilerTrace::Finish(const JsonFile& file,
                      "torch.profiler.profile(profile_memory=True)"));
   }
   Recording& recording = builder_.recording();
-  recording.torch.emplace();
+  recording.torch = Recording::TorchSettings();
   DeviceClaims claims;
   for (const auto& [number, events] : by_device_) {
     DeviceClaim& claim = claims[number];

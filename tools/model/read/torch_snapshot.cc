@@ -55,7 +55,7 @@ class Reader {
     if (recording_.device < traces_.size()) {
       for (const Id event : List(traces_[recording_.device])) ReadEvent(event);
     }
-    recording_.segments_at_end.emplace();
+    recording_.segments_at_end = Recording::Segments();
     for (const Id segment : segments_) {
       if (IsOnDevice(segment)) ReadSegment(segment);
     }
