@@ -18,23 +18,27 @@ add_library(headroom SHARED
   interop/default_allocators.cc
   interop/python_hooks.cc
   interop/runtime_calls.cc
+  pool/aliases.cc
   pool/allocate.cc
   pool/allocator.cc
+  pool/arena.cc
   pool/arena_table.cc
+  pool/cache.cc
   pool/call_stack.cc
   pool/deferred_frees.cc
-  pool/evictor.cc
+  pool/fences.cc
   pool/free.cc
-  pool/grower.cc
-  pool/holdings.cc
+  pool/host_waits.cc
   pool/inspect.cc
   pool/miss.cc
+  pool/observers.cc
   pool/options.cc
-  pool/ordering.cc
   pool/owners.cc
+  pool/page_table.cc
   pool/pool.cc
   pool/release_callbacks.cc
-  pool/warm.cc
+  pool/usage.cc
+  pool/warm_path.cc
   report/bytes.cc
   report/diagnosis.cc
   report/json.cc

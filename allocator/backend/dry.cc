@@ -26,7 +26,8 @@ class DryMemory final : public Memory {
     return {.granularity = kGranularity,
             .capacity = capacity_,
             .default_limit = capacity_,
-            .maps_pages = maps_pages_};
+            .maps_pages = maps_pages_,
+            .most_mappings = kMostMappingsOnGpu};
   }
   absl::StatusOr<uint64_t> FreeBytes() override {
     return ExcessOver(capacity_, used_);

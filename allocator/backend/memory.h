@@ -28,7 +28,14 @@ class Memory {
     uint64_t default_limit = 0;
     uint64_t default_reserve = 0;
     bool maps_pages = true;  // If not, only regions are on offer.
+    // How far FreeBytes() may overstate. Unless zero, it may understate too.
+    uint64_t free_bytes_error = 0;
+    // Linux allows a process 65,530 by default.
+    uint64_t most_mappings = 32'768;
   };
+
+  // Half of what one H100's driver was reported to manage.
+  static constexpr uint64_t kMostMappingsOnGpu = 262'144;
 
   virtual ~Memory() = default;
 

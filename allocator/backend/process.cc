@@ -28,6 +28,7 @@ Watchers& GetWatchers() {
                      GetWatchers().Notify(ProcessEvent::kForked);
                      GetWatchers().mutex.unlock();
                    });
+    ProcessWatch::AnnounceExitFirst();
     return new Watchers;
   }();
   return *watchers;

@@ -68,6 +68,10 @@ class Streams {
 
   // An event that `stream`, which is not capturing, can record.
   virtual absl::StatusOr<Event> NewEvent(Stream /*stream*/) { return Event(); }
+  // The same for the stream of an earlier event, which may be gone.
+  virtual absl::StatusOr<Event> NewEventLike(const Event& /*event*/) {
+    return Event();
+  }
   virtual absl::Status Record(const Event& /*event*/, Stream /*stream*/) {
     return absl::OkStatus();
   }
@@ -79,7 +83,11 @@ class Streams {
   virtual absl::Status Synchronize(const Event& /*event*/) {
     return absl::OkStatus();
   }
+  // These wait for this device, and for any other that has had an event. The
+  // first spoils captures. The second is the wait inside a free, which does
+  // not, and fails on a driver whose frees are seen not to wait.
   virtual absl::Status SynchronizeDevice() { return absl::OkStatus(); }
+  virtual absl::Status WaitByFreeing() { return absl::OkStatus(); }
 
  private:
   // Any number can name a stream here, but the highest ids are taken.

@@ -3,6 +3,7 @@
 #ifndef HEADROOM_ALLOCATOR_BASE_RANGE_H_
 #define HEADROOM_ALLOCATOR_BASE_RANGE_H_
 
+#include <algorithm>
 #include <cstdint>
 
 namespace headroom {
@@ -42,6 +43,13 @@ struct Range {
   }
 
   constexpr Address end() const { return address + size; }
+  constexpr bool Contains(Range other) const {
+    return address <= other.address && other.end() <= end();
+  }
+  constexpr Range Intersection(Range other) const {
+    return Between(std::max(address, other.address),
+                   std::min(end(), other.end()));
+  }
 
   Address address = 0;
   uint64_t size = 0;

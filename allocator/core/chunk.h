@@ -39,6 +39,9 @@ struct alignas(64) Chunk {
   Address end() const { return address + size; }
   uint64_t requested() const { return size - padding; }
   bool is_free() const { return state == State::kFree; }
+  bool spans_region() const {
+    return below->state == State::kEdge && above->state == State::kEdge;
+  }
 
   Address address = 0;
   uint64_t size = 0;
@@ -75,8 +78,17 @@ class ChunkStore {
   }
 
   void Delete(Chunk* chunk) {
+    chunk->state = Chunk::State::kEdge;  // For whoever still points here.
     chunk->next = spares_;
     spares_ = chunk;
+  }
+
+  // Placing a block takes up to two records, and adding a region three.
+  bool HasSpares() const {
+    return spares_ != nullptr && spares_->next != nullptr;
+  }
+  void Reserve() {
+    if (!HasSpares() || spares_->next->next == nullptr) AddSlab();
   }
 
  private:

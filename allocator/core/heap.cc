@@ -1,5 +1,6 @@
 #include "allocator/core/heap.h"
 
+#include <algorithm>
 #include <cstdint>
 
 #include "absl/functional/function_ref.h"
@@ -10,6 +11,12 @@
 namespace headroom {
 
 Chunk* Heap::Place(const Request& request, Lane lane, int patience) {
+  Chunk* chunk = FindFit(request, lane, patience);
+  if (chunk == nullptr) return nullptr;
+  return PlaceAt(chunk, RoundUp(chunk->address, request.alignment), request);
+}
+
+Chunk* Heap::FindFit(const Request& request, Lane lane, int patience) const {
   const Bins& bins = free_bins(lane);
   const auto start_in = [&](const Chunk* chunk) {
     return RoundUp(chunk->address, request.alignment);
@@ -20,7 +27,7 @@ Chunk* Heap::Place(const Request& request, Lane lane, int patience) {
                 ? bins.NextLarger(chunk)
                 : bins.FindFit(request.size() + request.alignment - kQuantum);
   }
-  return chunk == nullptr ? nullptr : PlaceAt(chunk, start_in(chunk), request);
+  return chunk;
 }
 
 Chunk* Heap::PlaceAt(Chunk* free, Address at, const Request& request) {
@@ -40,7 +47,8 @@ void Heap::Suspend(Chunk* live) {
 }
 
 Chunk* Heap::AddRegion(Range range, Lane lane) {
-  Chunk* lower = store_.New();
+  Chunk*& lower = regions_[range.address];
+  lower = store_.New();
   Chunk* chunk = store_.New();
   Chunk* upper = store_.New();
   *lower = {.address = range.address, .above = chunk};
@@ -51,12 +59,13 @@ Chunk* Heap::AddRegion(Range range, Lane lane) {
             .state = Chunk::State::kClaimed,
             .lane = lane};
   *upper = {.address = range.end(), .below = chunk};
-  regions_[range.address] = lower;
+  address_bytes_[Index(lane)] += range.size;
   return chunk;
 }
 
 void Heap::RemoveRegion(Chunk* claimed) {
   regions_.erase(claimed->address);
+  address_bytes_[Index(claimed->lane)] -= claimed->size;
   store_.Delete(claimed->below);
   store_.Delete(claimed->above);
   store_.Delete(claimed);
@@ -91,7 +100,23 @@ Chunk* Heap::MakeFree(Chunk* chunk) {
 }
 
 Chunk* Heap::MakeVacant(Chunk* chunk) {
+  if (chunk->state == Chunk::State::kPending) {
+    counters_.pending_bytes -= chunk->size;
+    counters_.backed_bytes -= chunk->size;
+  }
   return Coalesce(chunk, Chunk::State::kVacant, vacant_[Index(chunk->lane)]);
+}
+
+uint64_t Heap::LargestFreeChunk() const {
+  uint64_t largest = 0;
+  for (const Bins& bins : free_) {
+    const Chunk* chunk = bins.Largest();
+    for (int i = 0; i < 256 && chunk != nullptr; ++i) {
+      largest = std::max(largest, chunk->size);
+      chunk = bins.NextSmaller(chunk);
+    }
+  }
+  return largest;
 }
 
 void Heap::ForEachChunk(absl::FunctionRef<void(const Chunk&)> visit) const {

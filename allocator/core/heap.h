@@ -6,10 +6,8 @@
 #include <algorithm>
 #include <array>
 #include <cstdint>
-#include <optional>
-#include <vector>
+#include <map>
 
-#include "absl/container/btree_map.h"
 #include "absl/functional/function_ref.h"
 #include "absl/status/status.h"
 #include "allocator/base/range.h"
@@ -42,7 +40,6 @@ class Heap {
  public:
   struct Counters {
     uint64_t live_bytes = 0;
-    uint64_t peak_live_bytes = 0;
     uint64_t allocations = 0;
     uint64_t pending_bytes = 0;
     uint64_t backed_bytes = 0;  // In live, pending and free chunks.
@@ -54,14 +51,18 @@ class Heap {
   // `unit`. The block is padded to a whole number of them.
   Chunk* Allocate(uint64_t bytes, OwnerId owner, uint64_t unit = kQuantum);
   // Returns false, changing nothing, unless an unshared block starts there.
-  bool Free(Address address);
+  // `on_free` is shown the block first.
+  template <typename OnFree>
+  bool Free(Address address, OnFree on_free);
+  bool Free(Address address) {
+    return Free(address, [](const Chunk&) {});
+  }
   // Like Allocate(), with any alignment, and looks at up to `patience` chunks
   // that only might fit before it settles for one that surely does.
   Chunk* Place(const Request& request, Lane lane, int patience);
+  Chunk* FindFit(const Request& request, Lane lane, int patience) const;
   // Makes a block of the start of `at`, which lies in the free chunk `free`.
   Chunk* PlaceAt(Chunk* free, Address at, const Request& request);
-  // Frees a block that was placed but never handed out.
-  void Undo(Address address) { counters_.allocations -= Free(address) ? 1 : 0; }
   Chunk* FindLive(Address address) { return *live_.Find(address); }
   // Ends a block's life but keeps its memory out of use, as pending.
   void Suspend(Chunk* live);
@@ -77,10 +78,19 @@ class Heap {
   Chunk* Claim(Chunk* chunk, Range part);
   // Cuts a claimed chunk after `size` bytes and returns the upper piece.
   Chunk* Split(Chunk* claimed, uint64_t size);
-  // Each takes a claimed chunk, and returns it merged with its like. The first
-  // also takes a pending one.
+  // Each takes a claimed chunk, and returns it merged with its like. They also
+  // take a pending one.
   Chunk* MakeFree(Chunk* chunk);
   Chunk* MakeVacant(Chunk* chunk);
+
+  // A call may need host memory for records, and a bad_alloc would leave it
+  // half done. That cannot happen right after ReserveRecords(), nor to a block
+  // that is placed while there are spare ones.
+  bool HasSpareRecords() const { return store_.HasSpares() && !live_.full(); }
+  void ReserveRecords() {
+    store_.Reserve();
+    live_.Reserve();
+  }
 
   // Inspection.
 
@@ -92,7 +102,12 @@ class Heap {
            counters_.pending_bytes;
   }
   uint64_t live_blocks() const { return live_.size(); }
-  void ResetPeak() { counters_.peak_live_bytes = counters_.live_bytes; }
+  bool has_regions() const { return !regions_.empty(); }
+  uint64_t address_bytes(Lane lane) const {
+    return address_bytes_[Index(lane)];
+  }
+  // To within a bin, if very many are about as large.
+  uint64_t LargestFreeChunk() const;
 
   // Visits every chunk in address order, edges included. Linear.
   void ForEachChunk(absl::FunctionRef<void(const Chunk&)> visit) const;
@@ -112,7 +127,8 @@ class Heap {
   Counters counters_;
   ChunkStore store_;
   LiveIndex live_;
-  absl::btree_map<Address, Chunk*> regions_;  // To each one's lower edge.
+  std::map<Address, Chunk*> regions_;  // To each one's lower edge.
+  std::array<uint64_t, 2> address_bytes_{};
   std::array<Bins, 2> free_;
   std::array<Bins, 2> vacant_;
 };
@@ -137,12 +153,14 @@ class Heap {
   return chunk;
 }
 
-[[gnu::always_inline]] inline bool Heap::Free(Address address) {
+template <typename OnFree>
+[[gnu::always_inline]] inline bool Heap::Free(Address address, OnFree on_free) {
   Chunk** link = live_.Find(address);
   if (*link == nullptr || (*link)->shared) [[unlikely]] {
     return false;
   }
   Chunk* chunk = live_.Remove(link);
+  on_free(*chunk);
   counters_.live_bytes -= chunk->size;
   Coalesce(chunk, Chunk::State::kFree, free_[Index(chunk->lane)]);
   return true;
@@ -170,8 +188,6 @@ class Heap {
   chunk->owner = owner;
   ++counters_.allocations;
   counters_.live_bytes += chunk->size;
-  counters_.peak_live_bytes =
-      std::max(counters_.peak_live_bytes, counters_.live_bytes);
   live_.Insert(chunk);
 }
 

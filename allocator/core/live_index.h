@@ -20,10 +20,16 @@ class LiveIndex {
  public:
   size_t size() const { return size_; }
 
-  void Insert(Chunk* chunk) {
-    if (++size_ > capacity_) [[unlikely]] {
+  bool full() const { return size_ >= capacity_; }
+  void Reserve() {
+    if (full()) [[unlikely]] {
       Grow();
     }
+  }
+
+  void Insert(Chunk* chunk) {
+    Reserve();
+    ++size_;
     Link(chunk);
   }
 

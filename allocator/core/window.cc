@@ -16,8 +16,8 @@ constexpr int kFreeChunksExamined = 64;
 
 class WindowSearch {
  public:
-  WindowSearch(const Request& request, uint64_t granularity, uint64_t slack)
-      : request_(request), granularity_(granularity), slack_(slack) {}
+  WindowSearch(const Request& request, uint64_t granularity)
+      : request_(request), granularity_(granularity) {}
 
   // Tries the block flush with each end of the addresses around `vacant`.
   void Consider(Chunk* vacant) {
@@ -40,7 +40,7 @@ class WindowSearch {
         std::max(vacant->address, RoundDown(block.address, granularity_)),
         std::min(vacant->end(), RoundUp(block.end(), granularity_)));
     if (block.address < span.address || block.end() > span.end() ||
-        gap.size == 0 || gap.end() + slack_ > vacant->end()) {
+        gap.size == 0) {
       return;
     }
     if (!best_ || gap.size < best_->gap.size) best_ = {vacant, block, gap};
@@ -48,15 +48,14 @@ class WindowSearch {
 
   const Request request_;
   const uint64_t granularity_;
-  const uint64_t slack_;
   std::optional<Window> best_;
 };
 
 }  // namespace
 
 std::optional<Window> FindWindow(const Heap& heap, const Request& request,
-                                 uint64_t granularity, uint64_t slack) {
-  WindowSearch search(request, granularity, slack);
+                                 uint64_t granularity) {
+  WindowSearch search(request, granularity);
   const Bins& free = heap.free_bins(request.lane());
   const Chunk* chunk = free.Largest();
   for (int i = 0; i < kFreeChunksExamined && chunk != nullptr; ++i) {
@@ -64,11 +63,10 @@ std::optional<Window> FindWindow(const Heap& heap, const Request& request,
     search.Consider(chunk->below);
     chunk = free.NextSmaller(chunk);
   }
-  search.Consider(
-      heap.vacant_bins(request.lane())
-          .FindFit(RoundUp(request.size() + request.alignment - kQuantum,
-                           granularity) +
-                   slack));
+  const Bins& vacant = heap.vacant_bins(request.lane());
+  search.Consider(vacant.FindFit(
+      RoundUp(request.size() + ExcessOver(request.alignment, granularity),
+              granularity)));
   return search.best();
 }
 

@@ -20,11 +20,10 @@ struct Window {
   Range gap;  // The whole granules of `vacant` that the block touches.
 };
 
-// Finds the window with the smallest gap, and with at least `slack` vacant
-// bytes above that gap. It looks beside a fixed number of the largest free
-// chunks, so its time does not depend on the size of the heap.
+// Finds the window with the smallest gap. It looks beside a fixed number of the
+// largest free chunks, so its time does not depend on the size of the heap.
 std::optional<Window> FindWindow(const Heap& heap, const Request& request,
-                                 uint64_t granularity, uint64_t slack);
+                                 uint64_t granularity);
 
 }  // namespace headroom
 

@@ -3,7 +3,6 @@
 #include <cstddef>
 #include <cstdint>
 #include <string>
-#include <utility>
 #include <vector>
 
 #include "absl/status/status.h"
@@ -13,8 +12,7 @@
 #include "allocator/core/chunk.h"
 #include "allocator/interop/c_errors.h"
 #include "allocator/interop/default_allocators.h"
-#include "allocator/pool/owners.h"
-#include "allocator/pool/pool.h"
+#include "allocator/pool/warm_path.h"
 #include "headroom/allocator.h"
 #include "headroom/headroom.h"
 #include "headroom/status_macros.h"
@@ -85,13 +83,13 @@ headroom_status OnBlock(void* pointer, Call call) {
 
 [[gnu::always_inline]] inline void* AllocateWarm(size_t size, int device,
                                                  void* stream) {
-  Pool* pool = ReadyDefaultPool(device);
+  WarmPath* pool = ReadyDefaultPool(device);
   return pool != nullptr ? pool->TryAllocate(size, ToStream(stream)) : nullptr;
 }
 
 [[gnu::always_inline]] inline headroom_status Free(void* block, int device,
                                                    void* stream) {
-  Pool* pool = ReadyDefaultPool(device);
+  WarmPath* pool = ReadyDefaultPool(device);
   if (pool != nullptr && pool->TryFree(block, ToStream(stream))) [[likely]] {
     return HEADROOM_OK;
   }
@@ -213,8 +211,11 @@ int headroom_dump(int device, const char* path) {
 }
 
 void headroom_push_tag(const char* name) {
-  headroom::OuterTags().push_back(std::exchange(
-      headroom::current_tag, headroom::InternTag(name != nullptr ? name : "")));
+  headroom::RunForC([&] {
+    headroom::OuterTags().push_back(headroom::current_tag);
+    headroom::current_tag = headroom::InternTag(name != nullptr ? name : "");
+    return absl::OkStatus();
+  });
 }
 
 void headroom_pop_tag() {

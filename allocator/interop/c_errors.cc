@@ -1,5 +1,6 @@
 #include "allocator/interop/c_errors.h"
 
+#include <new>
 #include <optional>
 #include <string>
 
@@ -37,9 +38,13 @@ headroom_failure ToC(const OutOfMemory& failure) {
 
 headroom_status ReportToC(const absl::Status& status) {
   if (status.ok()) return HEADROOM_OK;
-  const std::optional<OutOfMemory> failure = GetOutOfMemory(status);
-  ThreadError() = {std::string(status.message()),
-                   failure ? ToC(*failure) : headroom_failure{}};
+  try {
+    const std::optional<OutOfMemory> failure = GetOutOfMemory(status);
+    ThreadError() = {std::string(status.message()),
+                     failure ? ToC(*failure) : headroom_failure{}};
+  } catch (const std::bad_alloc&) {
+    return HEADROOM_INTERNAL;
+  }
   switch (status.code()) {
     case absl::StatusCode::kInvalidArgument:
     case absl::StatusCode::kResourceExhausted:

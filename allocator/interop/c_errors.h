@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <cstring>
 #include <exception>
+#include <new>
 
 #include "absl/status/status.h"
 #include "headroom/headroom.h"
@@ -20,6 +21,8 @@ template <typename Body>
 headroom_status RunForC(Body body) {
   try {
     return ReportToC(body());
+  } catch (const std::bad_alloc&) {
+    return ReportToC(absl::Status(absl::StatusCode::kInternal, ""));
   } catch (const std::exception& error) {
     return ReportToC(absl::InternalError(error.what()));
   }

@@ -14,7 +14,7 @@
 #include "absl/strings/str_cat.h"
 #include "allocator/backend/backend.h"
 #include "allocator/base/range.h"
-#include "allocator/pool/pool.h"
+#include "allocator/pool/warm_path.h"
 #include "headroom/allocator.h"
 #include "headroom/options.h"
 #include "headroom/snapshot.h"
@@ -22,7 +22,7 @@
 
 namespace headroom {
 
-constinit std::array<std::atomic<Pool*>, kMaxDevices + 1> default_pools{};
+constinit std::array<std::atomic<WarmPath*>, kMaxDevices + 1> default_pools{};
 
 namespace {
 
@@ -54,8 +54,8 @@ absl::StatusOr<Allocator*> CreateDefault(int device) {
     options.device = device;
     if (!predecessors.empty()) options.record.clear();
     HEADROOM_ASSIGN_OR_RETURN(auto allocator, Allocator::Create(options));
-    Pool& pool = PoolOf(*allocator);
-    if (!predecessors.empty()) pool.TakeTraceFrom(PoolOf(*predecessors.back()));
+    WarmPath& pool = WarmPathOf(*allocator);
+    if (!predecessors.empty()) HandOverTrace(*predecessors.back(), *allocator);
     several_devices = cuda && CudaDeviceCount() > 1;
     default_pools[device + 1] = &pool;
     if (!several_devices) default_pools[0] = &pool;
@@ -80,7 +80,11 @@ void FreeEverything(Allocator& allocator) {
 absl::StatusOr<Allocator*> Allocator::Default(int device) {
   int resolved = device;
   if (device == kCurrentDevice) {
-    resolved = several_devices ? CurrentCudaDevice() : 0;
+    // That flag is set before any allocator is, so it is read after one.
+    Allocator* first = allocators[0];
+    if (!several_devices)
+      return first != nullptr ? first : CreateDefault(device);
+    resolved = CurrentCudaDevice();
   }
   if (resolved >= 0 && std::cmp_less(resolved, kMaxDevices)) {
     Allocator* allocator = allocators[resolved];
@@ -109,7 +113,7 @@ absl::StatusOr<Allocator*> DefaultPinnedAllocator() {
 
 Allocator* DefaultAllocatorOf(const void* pointer) {
   for (Allocator* allocator : allocators) {
-    if (allocator != nullptr && PoolOf(*allocator).Contains(pointer)) {
+    if (allocator != nullptr && WarmPathOf(*allocator).Contains(pointer)) {
       return allocator;
     }
   }
@@ -119,7 +123,7 @@ Allocator* DefaultAllocatorOf(const void* pointer) {
 std::optional<Stream> TryFreeOnOwnStream(void* pointer) {
   // A thread's next block is nearly always where its last one was.
   static constinit thread_local struct {
-    Pool* pool = nullptr;
+    WarmPath* pool = nullptr;
     Arena* arena = nullptr;
     bool legacy = false;
   } last [[gnu::tls_model("initial-exec")]];
@@ -129,7 +133,7 @@ std::optional<Stream> TryFreeOnOwnStream(void* pointer) {
   std::optional<Stream> stream;
   if (last.pool != nullptr) stream = last.pool->StreamOf(pointer, last.arena);
   if (Allocator* owner = stream ? nullptr : DefaultAllocatorOf(pointer)) {
-    last = {&PoolOf(*owner)};
+    last = {&WarmPathOf(*owner)};
     stream = last.pool->StreamOf(pointer, last.arena);
   }
   if (!stream) return Stream::Legacy();
@@ -152,8 +156,8 @@ void RetireDefaultAllocators(int device) {
     if (allocator == nullptr || allocator->options().device != device) continue;
     FreeEverything(*allocator);
     Retired(slot).push_back(allocators[slot].exchange(nullptr));
-    for (std::atomic<Pool*>& pool : default_pools) {
-      if (pool == &PoolOf(*allocator)) pool = nullptr;
+    for (std::atomic<WarmPath*>& pool : default_pools) {
+      if (pool == &WarmPathOf(*allocator)) pool = nullptr;
     }
   }
 }

@@ -11,7 +11,7 @@
 
 #include "absl/functional/function_ref.h"
 #include "absl/status/statusor.h"
-#include "allocator/pool/pool.h"
+#include "allocator/pool/warm_path.h"
 #include "headroom/allocator.h"
 
 namespace headroom {
@@ -20,11 +20,11 @@ inline constexpr size_t kMaxDevices = 64;
 
 // Slot d + 1 is the pool of device d. Slot 0 serves kCurrentDevice where that
 // can only mean one device.
-extern constinit std::array<std::atomic<Pool*>, kMaxDevices + 1> default_pools
-    [[gnu::visibility("hidden")]];
+extern constinit std::array<std::atomic<WarmPath*>, kMaxDevices + 1>
+    default_pools [[gnu::visibility("hidden")]];
 
 // Null if that would take more than a load.
-inline Pool* ReadyDefaultPool(int device) {
+inline WarmPath* ReadyDefaultPool(int device) {
   const size_t slot = static_cast<unsigned>(device) + 1U;
   return slot < default_pools.size()
              ? default_pools[slot].load(std::memory_order_acquire)

@@ -14,7 +14,7 @@
 
 #include "allocator/base/range.h"
 #include "allocator/interop/default_allocators.h"
-#include "allocator/pool/pool.h"
+#include "allocator/pool/warm_path.h"
 #include "headroom/allocator.h"
 #include "headroom/export.h"
 #include "headroom/headroom.h"
@@ -48,7 +48,7 @@ Allocator& OpenToPeers(int device) {
 }
 
 void* Allocate(size_t size, int device, Stream stream) {
-  Pool* pool = ReadyDefaultPool(device);
+  WarmPath* pool = ReadyDefaultPool(device);
   void* block = pool != nullptr ? pool->TryAllocate(size, stream) : nullptr;
   return block != nullptr ? block : AllocateOrThrow(size, device, stream);
 }

@@ -18,9 +18,7 @@
 #include "allocator/core/chunk.h"
 #include "allocator/interop/c_errors.h"
 #include "allocator/interop/default_allocators.h"
-#include "allocator/pool/call_stack.h"
-#include "allocator/pool/owners.h"
-#include "allocator/pool/pool.h"
+#include "allocator/pool/warm_path.h"
 #include "headroom/allocator.h"
 #include "headroom/cuda_codes.h"
 #include "headroom/options.h"
@@ -155,7 +153,7 @@ int headroom_runtime_malloc(const Runtime* runtime, const void* caller,
     thread.has_context = true;
   }
   const ScopedStackOwner owner(caller);
-  if (Pool* only = ReadyDefaultPool(kCurrentDevice);
+  if (WarmPath* only = ReadyDefaultPool(kCurrentDevice);
       only != nullptr && pinned == 0) {
     *pointer = only->TryAllocateForTextures(bytes);
     if (*pointer != nullptr) return kSuccess;
@@ -187,7 +185,7 @@ int headroom_runtime_malloc_async(const Runtime* runtime, const void* caller,
   const Stream stream = Stream::FromValue(ToAddress(handle));
   const ScopedStackOwner owner(caller);
   int device = 0;
-  Pool* pool = ReadyDefaultPool(kCurrentDevice);
+  WarmPath* pool = ReadyDefaultPool(kCurrentDevice);
   if (pool == nullptr) {
     if (const int error = GetDevice(*runtime, device)) return error;
     pool = ReadyDefaultPool(device);
@@ -213,7 +211,7 @@ int headroom_runtime_malloc_async(const Runtime* runtime, const void* caller,
 
 int headroom_runtime_free(const Runtime* runtime, void* pointer) {
   // The real call would wait too, so this can come before asking whose it is.
-  Pool* only = ReadyDefaultPool(kCurrentDevice);
+  WarmPath* only = ReadyDefaultPool(kCurrentDevice);
   std::optional<int> waited;
   if (only != nullptr && pointer != nullptr && UsesCuda()) {
     waited = runtime->device_synchronize();
@@ -231,14 +229,14 @@ int headroom_runtime_free(const Runtime* runtime, void* pointer) {
       !IsStickyCudaError(error)) {
     return error;
   }
-  const int freed = Result(*runtime, owner->FreeFinished(pointer));
+  const int freed = Result(*runtime, owner->Free(pointer, Stream::None()));
   return error != kSuccess ? error : freed;
 }
 
 int headroom_runtime_free_async(const Runtime* runtime, void* pointer,
                                 void* handle) {
   const Stream stream = Stream::FromValue(ToAddress(handle));
-  Pool* pool = ReadyDefaultPool(kCurrentDevice);
+  WarmPath* pool = ReadyDefaultPool(kCurrentDevice);
   if (pool != nullptr && pool->TryFree(pointer, stream)) return kSuccess;
   Allocator* owner = DefaultAllocatorOf(pointer);
   if (owner == nullptr) return HEADROOM_RUNTIME_PASS;

@@ -5,25 +5,21 @@
 #include <chrono>
 #include <cstddef>
 #include <cstdint>
-#include <cstdio>
 #include <thread>
 
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
 #include "absl/strings/str_cat.h"
-#include "absl/strings/str_format.h"
 #include "allocator/base/locks.h"
 #include "allocator/base/range.h"
 #include "allocator/core/heap.h"
 #include "allocator/pool/call_stack.h"
-#include "allocator/pool/grower.h"
-#include "allocator/pool/ordering.h"
+#include "allocator/pool/inspect.h"
+#include "allocator/pool/miss.h"
 #include "allocator/pool/owners.h"
 #include "allocator/pool/pool.h"
-#include "allocator/report/trace_writer.h"
 #include "headroom/bytes.h"
 #include "headroom/diagnosis.h"
-#include "headroom/snapshot.h"
 #include "headroom/status_macros.h"
 #include "headroom/stream.h"
 
@@ -36,100 +32,99 @@ absl::StatusOr<void*> Pool::Allocate(size_t bytes, Stream stream,
         "alignment ", alignment, " is not a power of two of at most 1 GiB"));
   }
   if (bytes == 0) return nullptr;
-  if (Detoured(kLost | kForked)) return Health();
+  if (warm_.Detoured(WarmPath::kLost | WarmPath::kForked)) return Health();
   const Request request = {
       .bytes = bytes,
       .alignment = std::max(alignment, kQuantum),
-      .owner = options_.stacks ? CallStackOwner(nullptr) : current_tag,
+      .owner = parts_.options.stacks ? CallStackOwner(nullptr) : current_tag,
       .stream = stream.value()};
 
-  if (FailureIsDue()) return Refuse(request, stream, /*injected=*/true);
-
-  void* block = nullptr;
-  if (bytes <= kMaxBytes) {
-    if (!Detoured(kOverLimit)) block = TryPlace(request, stream);
-    if (block == nullptr) {
-      const Placed served = Serve(request, stream);
-      if (!served.ok()) return Health().ok() ? served.status() : Health();
-      block = *served;
-    }
+  if (FailureIsDue()) {
+    OutOfMemory failure = DescribeFailure(parts_, request, {});
+    failure.cause = Cause::kInjected;
+    failure.shortfall_bytes = 0;
+    return Refuse(failure, request);
   }
-  if (block == nullptr) return Refuse(request, stream, /*injected=*/false);
-
-  if (Detoured(kObserved)) {
-    const Range range = {ToAddress(block), bytes};
-    backend_.annotator->OnAllocate(range);
-    if (trace_) trace_->Write(TraceWriter::Action::kAllocate, range, stream);
+  void* block = nullptr;
+  if (bytes <= kMaxBytes && !warm_.Detoured(WarmPath::kOverLimit)) {
+    block = warm_.TryPlace(request, stream);
+  }
+  if (block == nullptr) {
+    const absl::StatusOr<void*> served = Serve(request, stream);
+    // A sticky error makes every step fail, and must not pass for a full
+    // device.
+    if (!served.ok()) return Health().ok() ? served.status() : Health();
+    block = *served;
+  }
+  if (warm_.Detoured(WarmPath::kObserved)) {
+    observers_.OnAllocate({ToAddress(block), bytes}, stream, request.owner);
   }
   return block;
 }
 
-Placed Pool::Serve(const Request& request, Stream stream) {
-  HEADROOM_ASSIGN_OR_RETURN(const StreamState state, ordering_.Observe(stream));
-  Placed placed;
+absl::StatusOr<void*> Pool::Serve(const Request& request, Stream stream) {
+  HEADROOM_ASSIGN_OR_RETURN(const StreamState state,
+                            parts_.fences.Observe(stream));
+  absl::StatusOr<void*> result = nullptr;
+  Refusal refusal;
   const auto settled = [&] {
-    placed = Miss(request, state);
-    return !placed.ok() || *placed != nullptr;
+    if (request.bytes > kMaxBytes ||
+        (warm_.Detoured(WarmPath::kOverLimit) && !ShrinkToLimit())) {
+      return false;
+    }
+    Miss miss = {parts_, request, state};
+    const absl::Status status = miss.Run();
+    result = status.ok() ? absl::StatusOr<void*>(miss.block) : status;
+    refusal = miss.refusal;
+    return !status.ok() || miss.block != nullptr;
   };
-  if (settled()) return placed;
+  const auto describe = [&] {
+    return DescribeFailure(parts_, request, refusal);
+  };
+  if (settled()) return result;
 
-  callbacks_.RunUntil([&] { return *DescribeFailure(request).failure; },
-                      settled);
-  if (!placed.ok() || *placed != nullptr) return placed;
-
-  // Polling keeps the warm free path clear of any signalling.
-  const auto deadline = std::chrono::steady_clock::now() + options_.oom_wait;
-  while (std::chrono::steady_clock::now() < deadline) {
-    std::this_thread::sleep_for(std::chrono::microseconds(500));
-    if (settled()) break;
+  OutOfMemory failure = describe();
+  // No free can help a request that is larger than the pool may ever be.
+  if (request.bytes <= std::min(failure.limit_bytes, failure.capacity_bytes) &&
+      (callbacks_.any() || parts_.options.oom_wait.count() > 0)) {
+    if (callbacks_.RunUntil(describe, settled)) return result;
+    // Polling keeps the warm free path clear of any signalling.
+    using Clock = std::chrono::steady_clock;
+    for (const auto deadline = Clock::now() + parts_.options.oom_wait;
+         Clock::now() < deadline;) {
+      std::this_thread::sleep_for(std::chrono::microseconds(500));
+      if (settled()) return result;
+    }
+    failure = describe();
   }
-  return placed;
+  return Refuse(failure, request);
 }
 
-absl::Status Pool::Refuse(const Request& request, Stream stream,
-                          bool injected) {
-  Snapshot snapshot = DescribeFailure(request);
-  // A sticky error makes every step fail, and must not pass for a full device.
+absl::Status Pool::Refuse(const OutOfMemory& failure, const Request& request) {
   HEADROOM_RETURN_IF_ERROR(Health());
-  OutOfMemory& failure = *snapshot.failure;
-  if (injected) {
-    failure.cause = Cause::kInjected;
-    failure.shortfall_bytes = 0;
-  }
   {
-    const Hold hold(mutex_);
-    snapshot.statistics.failures = ++failures_;
-    last_failure_ = failure;
+    const Hold hold(parts_.mutex);
+    parts_.last_failure = failure;
+    ++parts_.failures;
   }
-  if (trace_) {
-    trace_->Write(TraceWriter::Action::kFailure, {0, request.bytes}, stream);
-  }
-  if (!options_.dump_on_oom.empty()) {
-    if (const absl::Status written = snapshot.WriteTo(options_.dump_on_oom);
-        !written.ok()) {
-      absl::FPrintF(stderr, "headroom: %s\n", written.message());
-    }
-  }
+  observers_.OnFailure(failure, Stream::FromValue(request.stream),
+                       request.owner);
   return failure.ToStatus();
 }
 
 bool Pool::FailureIsDue() {
-  if (!Detoured(kInjecting)) return false;
+  if (!warm_.Detoured(WarmPath::kInjecting)) return false;
   uint64_t left = requests_until_failure_;
   while (left > 0 &&
          !requests_until_failure_.compare_exchange_weak(left, left - 1)) {
   }
-  if (left == 1) detours_ &= ~kInjecting;
+  if (left == 1) warm_.SetDetour(WarmPath::kInjecting, false);
   return left == 1;
 }
 
 void Pool::FailNthAllocation(uint64_t n) {
   requests_until_failure_ = n;
-  if (n > 0) {
-    detours_ |= kInjecting;
-  } else {
-    detours_ &= ~kInjecting;
-  }
+  warm_.SetDetour(WarmPath::kInjecting, n > 0);
 }
 
 }  // namespace headroom

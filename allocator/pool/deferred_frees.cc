@@ -2,164 +2,189 @@
 
 #include <algorithm>
 #include <cstdint>
+#include <iterator>
 #include <memory>
 #include <utility>
-#include <vector>
 
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
 #include "allocator/backend/streams.h"
 #include "allocator/base/locks.h"
 #include "allocator/base/range.h"
-#include "allocator/pool/ordering.h"
+#include "allocator/pool/arena.h"
+#include "allocator/pool/fence.h"
 #include "headroom/status_macros.h"
 
 namespace headroom {
 namespace {
 
-template <typename Container>
-void Append(Container& to, const Container& from) {
-  to.insert(to.end(), from.begin(), from.end());
-}
-
 bool Expired(const std::weak_ptr<void>& graph) { return graph.expired(); }
 
 }  // namespace
 
-void DeferredFrees::Add(Entry entry) {
+bool DeferredFrees::Add(Arena& home, Address address, Fence fence) {
+  List added(1);
+  Entry& entry = added.front();
+  entry = {.fence = std::move(fence), .serial = fences_.NextSerial()};
+  entry.block = {&home, home.Suspend(address, entry.fence)};
+  if (entry.block.chunk == nullptr) return false;
   const Hold hold(inbox_lock_);
-  inbox_.push_back(std::move(entry));
+  inbox_.splice(inbox_.end(), added);
+  return true;
 }
 
 absl::Status DeferredFrees::Declare(Address address, const StreamState& state) {
-  PendingWork& work = declared_[address];
+  Fence& declared = declared_[address];
   // By the time of the free, the capture may be over.
   if (state.capture == Capture::kActive) {
-    HEADROOM_ASSIGN_OR_RETURN(auto graph,
-                              ordering_.streams().Watch(state.graph));
-    work.graphs.push_back(std::move(graph));
+    HEADROOM_ASSIGN_OR_RETURN(auto graph, fences_.Watch(state.graph));
+    declared.graphs.push_back(std::move(graph));
   }
-  if (std::ranges::none_of(work.unmarked, [&](const StreamState& declared) {
-        return declared.stream == state.stream && declared.id == state.id;
+  if (std::ranges::any_of(declared.unrecorded, [&](const StreamState& known) {
+        return known.stream == state.stream && known.id == state.id;
       })) {
-    work.unmarked.push_back(state);
+    return absl::OkStatus();
   }
+  // This shows the backend the stream's device, for a wait that must cover it.
+  if (state.takes_work()) {
+    HEADROOM_RETURN_IF_ERROR(fences_.streams().NewEvent(state.stream).status());
+  }
+  declared.unrecorded.push_back(state);
   return absl::OkStatus();
 }
 
-void DeferredFrees::SortInbox() {
-  {
-    const Hold hold(inbox_lock_);
-    inbox_.swap(sorting_);
-  }
-  for (Entry& entry : sorting_) {
-    if (entry.has_declarations) {
-      const PendingWork declared =
-          std::move(declared_.extract(entry.chunk->address).mapped());
-      Append(entry.work.events, declared.events);
-      Append(entry.work.graphs, declared.graphs);
-      Append(entry.work.unmarked, declared.unmarked);
+absl::Status DeferredFrees::CoverDeclared(Address address,
+                                          uint64_t capture_id) {
+  const auto declared = declared_.find(address);
+  if (declared == declared_.end()) return absl::OkStatus();
+  Fence covered = {declared->second.events, declared->second.graphs};
+  for (const StreamState& then : declared->second.unrecorded) {
+    HEADROOM_ASSIGN_OR_RETURN(StreamState now, fences_.Observe(then.stream));
+    if (now.capture == Capture::kActive && now.graph.capture_id == capture_id) {
+      continue;
     }
-    if (entry.work.only_events()) {
-      timed_.push_back(std::move(entry));
-    } else {
-      parked_.push_back({std::move(entry), ++parked_ever_});
+    // Only its own thread can record on a per-thread stream.
+    if (then.stream.is_per_thread() && now.id != then.id) {
+      covered.unrecorded.push_back(then);
     }
+    if (now.id == kUnknownStreamId) {
+      now.id =
+          then.id != kUnknownStreamId ? then.id : arenas_.LastIdOf(then.stream);
+    }
+    HEADROOM_RETURN_IF_ERROR(fences_.Cover(now, covered));
   }
-  sorting_.clear();
-}
-
-void DeferredFrees::MarkLiveStreams(PendingWork& work,
-                                    const StreamState* alive) {
-  std::erase_if(work.unmarked, [&](const StreamState& unmarked) {
-    const bool vouched = alive != nullptr && alive->id == unmarked.id &&
-                         alive->id != kUnknownStreamId;
-    if (!vouched && !arenas_.IsAttached(unmarked.id)) return false;
-    absl::StatusOr<Event> event = ordering_.Mark(unmarked.stream);
-    if (!event.ok()) return false;
-    work.events.push_back(*std::move(event));
-    return true;
-  });
-}
-
-void DeferredFrees::Reap(const StreamState* alive, bool thorough) {
-  SortInbox();
-  std::erase_if(parked_, [&](Parked& entry) {
-    MarkLiveStreams(entry.work, alive);
-    std::erase_if(entry.work.graphs, Expired);
-    if (!entry.work.only_events()) return false;
-    timed_.push_back(std::move(entry));
-    return true;
-  });
-  const auto try_free = [&](Entry& entry) {
-    if (!ordering_.Finished(entry.work.events)) return false;
-    const Hold hold(entry.arena->lock);
-    entry.arena->heap.MakeFree(entry.chunk);
-    return true;
-  };
-  while (!timed_.empty() && try_free(timed_.front())) timed_.pop_front();
-  if (thorough) std::erase_if(timed_, try_free);
-}
-
-void DeferredFrees::FreeOnCredit() {
-  std::erase_if(timed_, [&](const Entry& entry) {
-    // A graph that adopted the arena since has no way to pay.
-    if (entry.arena->is_private()) return false;
-    arenas_.FreeOnCredit(*entry.arena, entry.chunk, entry.work.events);
-    return true;
-  });
+  declared->second = std::move(covered);
+  return absl::OkStatus();
 }
 
 absl::Status DeferredFrees::Retire(const StreamState& state) {
-  SortInbox();
-  HEADROOM_ASSIGN_OR_RETURN(const Event last, ordering_.Mark(state.stream));
-  for (Parked& entry : parked_) {
-    if (std::erase_if(entry.work.unmarked, [&](const StreamState& unmarked) {
-          return unmarked.id == state.id;
-        }) > 0) {
-      entry.work.events.push_back(last);
-    }
-  }
+  Sort(state.id);
+  HEADROOM_ASSIGN_OR_RETURN(const RecordedEvent last,
+                            fences_.Record(state.stream, state.id));
   // A declared stream is alive by contract, so its handle identifies it.
-  for (auto& [address, work] : declared_) {
-    if (std::erase_if(work.unmarked, [&](const StreamState& declared) {
-          return declared.stream == state.stream;
-        }) > 0) {
-      work.events.push_back(last);
-    }
+  const auto is_it = [&](const StreamState& declared) {
+    return declared.stream == state.stream;
+  };
+  for (auto& [address, fence] : declared_) {
+    if (std::ranges::any_of(fence.unrecorded, is_it)) fence.Add(last);
+    std::erase_if(fence.unrecorded, is_it);
   }
   return absl::OkStatus();
 }
 
-uint64_t DeferredFrees::Ticket() {
-  SortInbox();
-  return parked_ever_;
-}
-
-void DeferredFrees::DeviceAwaited(uint64_t ticket) {
-  for (Parked& entry : parked_) {
-    if (entry.serial <= ticket) entry.work.unmarked.clear();
+void DeferredFrees::TakeInbox() {
+  {
+    const Hold hold(inbox_lock_);
+    unsorted_.splice(unsorted_.end(), inbox_);
+  }
+  while (!unsorted_.empty()) {
+    Entry& entry = unsorted_.front();
+    const auto declared = declared_.find(entry.block.chunk->address);
+    if (declared != declared_.end()) {
+      entry.fence.Add(declared->second);
+      declared_.erase(declared);
+    }
+    blocked_.splice(blocked_.end(), unsorted_, unsorted_.begin());
   }
 }
 
-void DeferredFrees::AppendEvents(Events& events) {
-  for (const Entry& entry : timed_) Append(events, entry.work.events);
+void DeferredFrees::RecordLiveStreams(Entry& entry, StreamId alive) {
+  auto& streams = entry.fence.unrecorded;
+  if (entry.serial < fences_.device_finished()) streams.clear();
+  for (auto state = streams.begin(); state != streams.end();) {
+    absl::StatusOr<RecordedEvent> recorded = absl::UnavailableError("");
+    if (state->id != kUnknownStreamId &&
+        (state->id == alive || arenas_.IsAttached(state->id))) {
+      recorded = fences_.Record(state->stream, state->id);
+    }
+    if (recorded.ok()) entry.fence.Add(*recorded);
+    state = recorded.ok() ? streams.erase(state) : std::next(state);
+  }
 }
 
-uint64_t DeferredFrees::GraphBytes() {
-  SortInbox();
-  uint64_t bytes = 0;
-  for (const Entry& entry : parked_) {
-    if (!std::ranges::all_of(entry.work.graphs, Expired)) {
-      bytes += entry.chunk->size;
+// Puts the chunks that a block of an alias borrowed in that block's place.
+DeferredFrees::List::iterator DeferredFrees::ReturnLoans(List::iterator entry) {
+  List loans;
+  for (const HeldChunk loan : aliases_.LoansOf(entry->block.chunk)) {
+    loans.push_back({loan, entry->fence});
+  }
+  aliases_.Remove(entry->block.chunk, entry->fence);
+  blocked_.splice(std::next(entry), loans);
+  return blocked_.erase(entry);
+}
+
+void DeferredFrees::Sort(StreamId alive) {
+  TakeInbox();
+  for (auto next = blocked_.begin(); next != blocked_.end();) {
+    const auto entry = next++;
+    RecordLiveStreams(*entry, alive);
+    std::erase_if(entry->fence.graphs, Expired);
+    if (!entry->fence.has_only_events()) continue;
+    const auto [home, chunk] = entry->block;
+    if (home == &aliases_.arena()) {
+      next = ReturnLoans(entry);
+    } else if (entry->fence.IsOnlyOn(home->id())) {
+      home->FreeEarly(chunk, entry->fence);
+      blocked_.erase(entry);
+    } else {
+      waiting_.Push(blocked_, entry);
+    }
+  }
+}
+
+void DeferredFrees::FreeFinished(StreamId alive) {
+  Sort(alive);
+  waiting_.PopFinished([](const Entry& entry) {
+    entry.block.arena->MakeFree(entry.block.chunk);
+    return true;
+  });
+}
+
+bool DeferredFrees::FreeEarly() {
+  if (waiting_.empty()) return false;
+  waiting_.PopAll([](const Entry& entry) {
+    entry.block.arena->FreeEarly(entry.block.chunk, entry.fence);
+    return true;
+  });
+  return true;
+}
+
+DeferredFrees::Blocked DeferredFrees::BlockedBytes() {
+  TakeInbox();
+  Blocked bytes;
+  for (const Entry& entry : blocked_) {
+    if (!std::ranges::all_of(entry.fence.graphs, Expired)) {
+      bytes.by_graphs += entry.block.chunk->size;
+    } else if (!entry.fence.unrecorded.empty()) {
+      bytes.by_unrecorded_streams += entry.block.chunk->size;
     }
   }
   return bytes;
 }
 
 bool DeferredFrees::GraphHolds(const Arena& arena) const {
-  return std::ranges::any_of(parked_, [&](const Entry& entry) {
-    return entry.arena == &arena && !entry.work.graphs.empty();
+  return std::ranges::any_of(blocked_, [&](const Entry& entry) {
+    return entry.block.arena == &arena && !entry.fence.graphs.empty();
   });
 }
 

@@ -5,79 +5,80 @@
 #define HEADROOM_ALLOCATOR_POOL_DEFERRED_FREES_H_
 
 #include <cstdint>
-#include <deque>
-#include <vector>
+#include <list>
+#include <map>
 
 #include "absl/base/thread_annotations.h"
-#include "absl/container/flat_hash_map.h"
 #include "absl/status/status.h"
 #include "allocator/base/locks.h"
 #include "allocator/base/range.h"
-#include "allocator/core/chunk.h"
+#include "allocator/pool/aliases.h"
 #include "allocator/pool/arena.h"
 #include "allocator/pool/arena_table.h"
-#include "allocator/pool/ordering.h"
+#include "allocator/pool/fence.h"
+#include "allocator/pool/fence_queue.h"
+#include "allocator/pool/fences.h"
 
 namespace headroom {
 
-// Add() needs no lock and calls no driver. The rest need the pool's lock.
+// Add() needs no lock and calls no driver. The rest need the pool's mutex.
 class DeferredFrees {
  public:
-  struct Entry {
-    Arena* arena = nullptr;
-    Chunk* chunk = nullptr;  // Pending.
-    PendingWork work;
-    bool has_declarations = false;  // They are yet to be added to `work`.
+  // What no wait for events can release.
+  struct Blocked {
+    uint64_t by_graphs = 0;
+    uint64_t by_unrecorded_streams = 0;
   };
 
-  DeferredFrees(Ordering& ordering, ArenaTable& arenas)
-      : ordering_(ordering), arenas_(arenas) {}
+  DeferredFrees(Fences& fences, ArenaTable& arenas, Aliases& aliases)
+      : fences_(fences), arenas_(arenas), aliases_(aliases) {}
 
-  void Add(Entry entry);
+  // Ends the life of a block. False if it has none.
+  bool Add(Arena& home, Address address, Fence fence);
 
   // Notes that a stream uses the live block at `address`.
   absl::Status Declare(Address address, const StreamState& state);
-  // The streams declared for a block, in `unmarked`, and their work so far.
-  PendingWork& DeclarationsOf(Address address) { return declared_[address]; }
-
-  // Frees the blocks whose work has finished. Unless `thorough`, it stops at
-  // the oldest that has not. `alive` is a stream that the caller vouches for.
-  void Reap(const StreamState* alive, bool thorough);
-  // Frees the blocks that wait only for events, as their arenas' debts.
-  void FreeOnCredit();
+  // Marks the work of the block's declared streams, ahead of its free. Those in
+  // the capture that allocated it need no mark.
+  absl::Status CoverDeclared(Address address, uint64_t capture_id);
   // Marks the stream wherever it is named, since it is about to be destroyed.
   absl::Status Retire(const StreamState& state);
-  // A wait for the whole device ends the work of every stream that was unmarked
-  // when the ticket was taken.
-  uint64_t Ticket();
-  void DeviceAwaited(uint64_t ticket);
 
-  void AppendEvents(Events& events);
-  // The freed bytes that a live graph may still use.
-  uint64_t GraphBytes();
+  // Moves each block on as far as it can go without asking about events.
+  // `alive` is a stream that the caller knows to exist.
+  void Sort(StreamId alive = kUnknownStreamId);
+  // Then frees those whose work has finished.
+  void FreeFinished(StreamId alive = kUnknownStreamId);
+  // Frees those that wait only for events, which their arenas must now do.
+  bool FreeEarly();
+
+  void AddFencesTo(Fence& all) const { waiting_.AddFencesTo(all); }
+  Blocked BlockedBytes();
   // Whether a live graph may still use a freed block of this arena.
   bool GraphHolds(const Arena& arena) const;
 
  private:
-  struct Parked : Entry {
+  struct Entry {
+    HeldChunk block;
+    Fence fence;
     uint64_t serial = 0;
   };
+  using List = std::list<Entry>;
 
-  void SortInbox();
-  // Gives an event to each unmarked stream that is known to be alive.
-  void MarkLiveStreams(PendingWork& work, const StreamState* alive);
+  void TakeInbox();
+  void RecordLiveStreams(Entry& entry, StreamId alive);
+  List::iterator ReturnLoans(List::iterator entry);
 
-  Ordering& ordering_;
+  Fences& fences_;
   ArenaTable& arenas_;
+  Aliases& aliases_;
 
   alignas(64) SpinLock inbox_lock_;
-  std::vector<Entry> inbox_ ABSL_GUARDED_BY(inbox_lock_);
-  std::vector<Entry> sorting_;  // The inbox's twin, kept for its capacity.
-
-  std::deque<Entry> timed_;     // Waiting only for events, oldest first.
-  std::vector<Parked> parked_;  // Waiting for a graph or an unmarked stream.
-  uint64_t parked_ever_ = 0;
-  absl::flat_hash_map<Address, PendingWork> declared_;
+  List inbox_ ABSL_GUARDED_BY(inbox_lock_);
+  List unsorted_;
+  List blocked_;  // By a graph or an unrecorded stream.
+  FenceQueue<Entry> waiting_{fences_};
+  std::map<Address, Fence> declared_;  // The streams are in `unrecorded`.
 };
 
 }  // namespace headroom

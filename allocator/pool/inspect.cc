@@ -1,9 +1,10 @@
-// Reading a pool: statistics, snapshots, failures, leaks and invariants.
+#include "allocator/pool/inspect.h"
 
 #include <algorithm>
 #include <cstddef>
 #include <cstdint>
-#include <cstdio>
+#include <functional>
+#include <map>
 #include <optional>
 #include <string>
 #include <utility>
@@ -18,19 +19,25 @@
 #include "allocator/core/heap.h"
 #include "allocator/pool/arena.h"
 #include "allocator/pool/owners.h"
-#include "allocator/pool/pool.h"
-#include "headroom/bytes.h"
+#include "allocator/pool/parts.h"
+#include "allocator/report/arithmetic.h"
 #include "headroom/diagnosis.h"
 #include "headroom/options.h"
-#include "headroom/out_of_memory.h"
-#include "headroom/snapshot.h"
-#include "headroom/statistics.h"
 #include "headroom/status_macros.h"
 
 namespace headroom {
 namespace {
 
 constexpr size_t kOwnersInFailure = 3;
+
+template <typename Visit>
+void ForEachHeap(Parts& pool, Visit visit) {
+  const auto inspect = [&](Arena& arena) {
+    arena.Inspect([&](Heap& heap) { visit(arena, heap); });
+  };
+  for (Arena* arena : pool.arenas.all()) inspect(*arena);
+  inspect(pool.aliases.arena());
+}
 
 std::optional<Snapshot::State> VisibleState(const Chunk& chunk) {
   switch (chunk.state) {
@@ -46,17 +53,17 @@ std::optional<Snapshot::State> VisibleState(const Chunk& chunk) {
 }
 
 // Owners are left as process-wide ids.
-void AppendRegions(Arena& arena, std::vector<Snapshot::Region>& regions) {
+void AppendRegions(const Arena& arena, const Heap& heap,
+                   std::vector<Snapshot::Region>& regions) {
   bool in_region = false;
-  const Hold hold(arena.lock);
-  arena.heap.ForEachChunk([&](const Chunk& chunk) {
+  heap.ForEachChunk([&](const Chunk& chunk) {
     const std::optional<Snapshot::State> state = VisibleState(chunk);
     const bool continues = std::exchange(in_region, state.has_value());
     if (!state) return;
     if (!continues) {
       regions.push_back(
           {.address = chunk.address,
-           .stream = arena.stream.is_legacy() ? 0 : arena.stream.value(),
+           .stream = arena.stream().is_legacy() ? 0 : arena.stream().value(),
            .small = chunk.lane == Lane::kSmall,
            .graph = arena.is_private()});
     }
@@ -88,41 +95,53 @@ void NameOwners(Snapshot& snapshot) {
   }
 }
 
+// Whole free pages count as pending where queued work kept them from use.
+void CountFreePages(Parts& pool, Refusal refusal, OutOfMemory& failure) {
+  for (Arena* arena : pool.arenas.all()) {
+    const uint64_t bytes =
+        std::min(BytesIn(pool.cache.FreePagesOf(*arena)), failure.cached_bytes);
+    if (bytes == 0) continue;
+    const std::optional<Fence> fence = arena->FenceForOthers();
+    if (fence && (fence->empty() || !refusal.by_queued_work)) {
+      failure.whole_page_bytes += bytes;
+    } else {
+      failure.cached_bytes -= bytes;
+      failure.pending_bytes += bytes;
+    }
+  }
+}
+
 }  // namespace
 
-uint64_t Pool::LiveBytes() {
+uint64_t LiveBytes(Parts& pool) {
   uint64_t bytes = 0;
-  for (Arena* arena : arenas_.all()) {
-    const Hold hold(arena->lock);
-    bytes += arena->heap.counters().live_bytes;
-  }
+  ForEachHeap(pool,
+              [&](Arena&, Heap& heap) { bytes += heap.counters().live_bytes; });
   return bytes;
 }
 
-Statistics Pool::CountAll() {
-  const Holdings::Ledger& ledger = holdings_.ledger();
+Statistics CountAll(Parts& pool) {
+  const PageTable::Ledger& ledger = pool.pages.ledger();
   Statistics s = {
-      .limit_bytes = limit_,
+      .limit_bytes = pool.limit,
       .reserved_bytes = ledger.reserved_bytes,
-      .graph_bytes = deferred_.GraphBytes(),
-      .physical_handles = ledger.handles,
+      .graph_bytes = pool.deferred.BlockedBytes().by_graphs,
+      .physical_handles = ledger.pages,
+      .peak_in_use_bytes = pool.meter.peak_bytes(),
       .peak_reserved_bytes = ledger.peak_reserved_bytes,
-      .failures = failures_,
+      .failures = pool.failures,
       .driver_calls = ledger.driver_calls,
-      .remapped_bytes = grower_.remapped_bytes(),
-      .stream_waits = ordering_.stream_waits(),
-      .synchronizations = ordering_.synchronizations(),
+      .remapped_bytes = ledger.remapped_bytes,
+      .stream_waits = pool.fences.stream_waits(),
+      .synchronizations = pool.fences.host_waits(),
       .driver_microseconds = static_cast<uint64_t>(ledger.driver_microseconds)};
-  for (Arena* arena : arenas_.all()) {
-    const Hold hold(arena->lock);
-    const Heap::Counters counters = arena->heap.counters();
-    s.in_use_bytes += counters.live_bytes;
-    s.peak_in_use_bytes += counters.peak_live_bytes;
-    s.allocations += counters.allocations;
-    s.live_blocks += arena->heap.live_blocks();
-    (arena->is_private() ? s.graph_bytes : s.cached_bytes) +=
-        arena->heap.free_bytes();
-  }
+  ForEachHeap(pool, [&](Arena& arena, Heap& heap) {
+    s.in_use_bytes += heap.counters().live_bytes;
+    s.allocations += heap.counters().allocations;
+    s.live_blocks += heap.live_blocks();
+    (arena.is_private() ? s.graph_bytes : s.cached_bytes) += heap.free_bytes();
+  });
+  // Arenas are counted one after another, while other threads go on.
   s.peak_in_use_bytes = std::min(s.peak_in_use_bytes, s.peak_reserved_bytes);
   // Deferred frees, and pages on their way out.
   s.pending_bytes = ExcessOver(s.reserved_bytes,
@@ -130,125 +149,107 @@ Statistics Pool::CountAll() {
   return s;
 }
 
-Statistics Pool::GetStatistics() {
-  if (forked()) return {};
-  const Hold hold(mutex_);
-  return CountAll();
-}
-
-void Pool::ResetPeaks() {
-  if (forked()) return;
-  const Hold hold(mutex_);
-  holdings_.ResetPeak();
-  for (Arena* arena : arenas_.all()) {
-    const Hold hold_arena(arena->lock);
-    arena->heap.ResetPeak();
+std::vector<OwnerUsage> UsageByOwner(Parts& pool) {
+  const std::vector<UsageMeter::Usage> by_id = pool.meter.ByOwner();
+  // Stacks that read alike are one owner.
+  std::map<std::string, OwnerUsage> by_name;
+  for (OwnerId id = 0; id < by_id.size(); ++id) {
+    if (by_id[id].peak_bytes == 0) continue;
+    OwnerUsage& usage = by_name[OwnerName(id)];
+    usage.bytes += by_id[id].bytes;
+    usage.blocks += by_id[id].blocks;
+    usage.peak_bytes += by_id[id].peak_bytes;
   }
+  std::vector<OwnerUsage> owners;
+  for (auto& [name, usage] : by_name) {
+    usage.name = name;
+    owners.push_back(std::move(usage));
+  }
+  std::ranges::stable_sort(owners, std::greater(), &OwnerUsage::bytes);
+  return owners;
 }
 
-std::optional<OutOfMemory> Pool::LastFailure() {
-  if (forked()) return std::nullopt;
-  const Hold hold(mutex_);
-  return last_failure_;
-}
-
-Snapshot Pool::TakeSnapshot() {
-  Snapshot snapshot = {.backend = BackendName(options_.backend),
-                       .device = options_.device};
-  if (forked()) return snapshot;
+Snapshot TakeSnapshot(Parts& pool) {
+  Snapshot snapshot = {.backend = BackendName(pool.options.backend),
+                       .device = pool.options.device};
   {
-    const Hold hold(mutex_);
-    snapshot.statistics = CountAll();
-    for (Arena* arena : arenas_.all()) AppendRegions(*arena, snapshot.regions);
+    const Hold hold(pool.mutex);
+    snapshot.statistics = CountAll(pool);
+    ForEachHeap(pool, [&](Arena& arena, Heap& heap) {
+      AppendRegions(arena, heap, snapshot.regions);
+    });
   }
   std::ranges::sort(snapshot.regions, {}, &Snapshot::Region::address);
   NameOwners(snapshot);
   return snapshot;
 }
 
-Snapshot Pool::DescribeFailure(const Request& request) {
-  Snapshot snapshot = TakeSnapshot();
-  const Statistics& s = snapshot.statistics;
-  const Memory::Traits& traits = holdings_.traits();
-  OutOfMemory failure = {.backend = snapshot.backend,
-                         .device = snapshot.device,
+OutOfMemory DescribeFailure(Parts& pool, const Request& request,
+                            Refusal refusal) {
+  const Memory::Traits& traits = pool.pages.traits();
+  OutOfMemory failure = {.backend = BackendName(pool.options.backend),
+                         .device = pool.options.device,
                          .remaps = traits.maps_pages,
                          .tag = OwnerName(request.owner),
                          .requested_bytes = request.bytes,
-                         .limit_bytes = s.limit_bytes,
                          .capacity_bytes = traits.capacity,
-                         .reserved_bytes = s.reserved_bytes,
-                         .in_use_bytes = s.in_use_bytes,
-                         .cached_bytes = s.cached_bytes,
-                         .pending_bytes = s.pending_bytes,
-                         .graph_bytes = s.graph_bytes,
-                         .largest_free_bytes = snapshot.LargestFreeChunk(),
-                         .largest_owners = snapshot.OwnersBySize()};
-  if (failure.largest_owners.size() > kOwnersInFailure) {
-    failure.largest_owners.resize(kOwnersInFailure);
-  }
-  {
-    const Hold hold(mutex_);
-    failure.device_free_bytes = backend_.memory->FreeBytes().value_or(0);
-  }
-  const Diagnosis diagnosis = Diagnose(failure.Figures());
-  failure.cause = diagnosis.cause;
-  failure.shortfall_bytes = diagnosis.shortfall.value_or(0);
-  if (failure.shortfall_bytes == 0) {
-    // The bytes were there but of no use, so the block needs pages of its own.
-    const uint64_t room = std::min(ExcessOver(s.limit_bytes, s.reserved_bytes),
-                                   failure.device_free_bytes);
-    failure.shortfall_bytes = std::max<uint64_t>(
-        ExcessOver(RoundUp(request.bytes, traits.granularity), room), 1);
-  }
-  snapshot.failure = std::move(failure);
-  return snapshot;
+                         .largest_owners = UsageByOwner(pool)};
+  auto& owners = failure.largest_owners;
+  std::erase_if(owners, [](const OwnerUsage& o) { return o.blocks == 0; });
+  owners.resize(std::min(owners.size(), kOwnersInFailure));
+
+  const Hold hold(pool.mutex);
+  const Statistics s = CountAll(pool);
+  failure.limit_bytes = s.limit_bytes;
+  failure.device_free_bytes = pool.pages.AskFreeBytes().value_or(0);
+  failure.reserved_bytes = s.reserved_bytes;
+  failure.in_use_bytes = s.in_use_bytes;
+  failure.cached_bytes = s.cached_bytes;
+  failure.pending_bytes = s.pending_bytes;
+  failure.graph_bytes = s.graph_bytes;
+  ForEachHeap(pool, [&](Arena&, Heap& heap) {
+    failure.largest_free_bytes =
+        std::max(failure.largest_free_bytes, heap.LargestFreeChunk());
+  });
+  CountFreePages(pool, refusal, failure);
+
+  // With this much more, the block gets pages of its own.
+  const uint64_t own_pages = PagesFor(request, traits);
+  const uint64_t held =
+      Sum(ExcessOver(s.reserved_bytes, failure.whole_page_bytes), own_pages);
+  const uint64_t growth = ExcessOver(held, s.reserved_bytes);
+  const bool refused_with_room = refusal.by_driver && held <= s.limit_bytes &&
+                                 growth <= failure.device_free_bytes;
+  const uint64_t doubt = held <= s.limit_bytes ? traits.free_bytes_error : 0;
+  failure.shortfall_bytes = std::max(
+      {ExcessOver(held, s.limit_bytes),
+       ExcessOver(Sum(growth, doubt), failure.device_free_bytes), uint64_t{1}});
+  if (refused_with_room) failure.cause = Cause::kRefusedWithRoom;
+  failure.cause = Diagnose(failure.Figures()).cause;
+  return failure;
 }
 
-void Pool::ReportLeaks() {
-  if (!options_.leak_report || leaks_reported_.exchange(true)) return;
-  const Snapshot snapshot = TakeSnapshot();
-  if (snapshot.statistics.live_blocks == 0) return;
-  std::string report = absl::StrFormat(
-      "headroom: %s never freed on %s device %d\n  %11s %8s  %s\n",
-      FormatBytes(snapshot.statistics.in_use_bytes), snapshot.backend,
-      snapshot.device, "bytes", "blocks", "owner");
-  for (const OwnerUsage& owner : snapshot.OwnersBySize()) {
-    absl::StrAppendFormat(&report, "  %11s %8d  %s\n", FormatBytes(owner.bytes),
-                          owner.blocks, PrintableOwner(owner.name));
-  }
-  std::fputs(report.c_str(), stderr);
-}
-
-absl::Status Pool::CheckInvariants() {
-  if (forked()) return Health();
-  const Hold hold(mutex_);
+absl::Status CheckInvariants(Parts& pool) {
+  absl::Status status;
   uint64_t backed = 0;
-  for (Arena* arena : arenas_.all()) {
-    const Hold hold_arena(arena->lock);
-    HEADROOM_RETURN_IF_ERROR(arena->heap.Check());
-    backed += arena->heap.counters().backed_bytes;
-    absl::Status status;
-    arena->heap.ForEachChunk([&, idle = evictor_.idle()](const Chunk& chunk) {
-      if (chunk.state == Chunk::State::kClaimed && !idle) return;
-      if (chunk.state == Chunk::State::kClaimed ||
-          holdings_.BackedBytesIn(chunk.range()) !=
-              (VisibleState(chunk) ? chunk.size : 0)) {
+  ForEachHeap(pool, [&](Arena&, Heap& heap) {
+    status.Update(heap.Check());
+    backed += heap.counters().backed_bytes;
+    heap.ForEachChunk([&](const Chunk& chunk) {
+      const bool vacant = chunk.state == Chunk::State::kVacant;
+      if (vacant ? pool.pages.IsMapped({chunk.address, 1})
+                 : VisibleState(chunk) && !pool.pages.IsMapped(chunk.range())) {
         status.Update(absl::InternalError(absl::StrFormat(
             "corrupt pool: chunk %#x disagrees with the page table",
             chunk.address)));
       }
     });
-    HEADROOM_RETURN_IF_ERROR(status);
-  }
-  const uint64_t reserved = holdings_.ledger().reserved_bytes;
-  if (backed + holdings_.UnusedBytes() > reserved ||
-      (evictor_.idle() && backed + holdings_.UnusedBytes() != reserved)) {
+  });
+  HEADROOM_RETURN_IF_ERROR(status);
+  const uint64_t reserved = pool.pages.ledger().reserved_bytes;
+  if (backed + pool.cache.leaving_bytes() > reserved) {
     return absl::InternalError(absl::StrFormat(
         "corrupt pool: %d bytes in chunks, but %d reserved", backed, reserved));
-  }
-  if (reserved > limit_ && !Detoured(kOverLimit)) {
-    return absl::InternalError("corrupt pool: the limit is exceeded");
   }
   return absl::OkStatus();
 }

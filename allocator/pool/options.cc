@@ -85,6 +85,7 @@ constexpr std::array kKeys = {
     Key{"device_reserve", Set<&Options::device_reserve>},
     Key{"vmm", Set<&Options::vmm>},
     Key{"cross_stream_waits", Set<&Options::cross_stream_waits>},
+    Key{"work_wait", Set<&Options::work_wait>},
     Key{"oom_wait", Set<&Options::oom_wait>},
     Key{"dump_on_oom", Set<&Options::dump_on_oom>},
     Key{"record", Set<&Options::record>},

@@ -1,6 +1,7 @@
 #include "allocator/pool/owners.h"
 
 #include <dlfcn.h>
+#include <pthread.h>
 
 #include <array>
 #include <cstddef>
@@ -51,6 +52,12 @@ OwnerTable& Table() {
   static auto* const table = new OwnerTable;
   return *table;
 }
+
+// A child must not inherit the lock from a thread that it does not have.
+void LockTable() ABSL_NO_THREAD_SAFETY_ANALYSIS { Table().lock.lock(); }
+void UnlockTable() ABSL_NO_THREAD_SAFETY_ANALYSIS { Table().lock.unlock(); }
+[[maybe_unused]] const int kWatchesForks =
+    pthread_atfork(LockTable, UnlockTable, UnlockTable);
 
 // Empty for Headroom's own frames and for those below main().
 std::string FrameName(void* return_address) {

@@ -1,4 +1,4 @@
-// A pool's life, and the calls that change its streams and its limit.
+// A pool's life and its limit.
 
 #include "allocator/pool/pool.h"
 
@@ -15,15 +15,10 @@
 #include "absl/status/statusor.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_replace.h"
-#include "allocator/backend/backend.h"
-#include "allocator/backend/process.h"
 #include "allocator/base/locks.h"
 #include "allocator/base/range.h"
-#include "allocator/pool/arena.h"
-#include "allocator/pool/grower.h"
-#include "allocator/pool/ordering.h"
-#include "allocator/report/trace_writer.h"
-#include "headroom/allocator.h"
+#include "allocator/pool/host_waits.h"
+#include "allocator/pool/inspect.h"
 #include "headroom/options.h"
 #include "headroom/status_macros.h"
 
@@ -45,11 +40,27 @@ absl::StatusOr<Backend> OpenBackend(Options& options) {
   return OpenDryBackend(options);
 }
 
+// Returns cached memory until the reserved bytes are within `target`.
+void Shrink(Parts& pool, uint64_t target, HostWaits waits) {
+  do {
+    const Hold hold(pool.mutex);
+    const uint64_t& reserved = pool.pages.ledger().reserved_bytes;
+    pool.deferred.FreeFinished();
+    pool.cache.Tidy();
+    pool.cache.Release(
+        ExcessOver(reserved, target + pool.cache.leaving_bytes()));
+    pool.aliases.Prune(target == 0 ? 0 : kMaxBytes);
+    if (target > 0 && reserved <= target) return;
+    Fence work;
+    if (target == 0) pool.aliases.AddFencesTo(work);
+    waits.PlanFor(work);
+  } while (waits.MakePlanned());
+}
+
 }  // namespace
 
 absl::StatusOr<std::unique_ptr<Pool>> Pool::Open(Options options) {
   HEADROOM_ASSIGN_OR_RETURN(Backend backend, OpenBackend(options));
-  ProcessWatch::AnnounceExitFirst();
   for (std::string* path : {&options.record, &options.dump_on_oom}) {
     absl::StrReplaceAll(
         {{"%d", absl::StrCat(options.device)}, {"%p", absl::StrCat(getpid())}},
@@ -64,32 +75,38 @@ absl::StatusOr<std::unique_ptr<Pool>> Pool::Open(Options options) {
 }
 
 Pool::Pool(Options options, Backend backend, std::unique_ptr<TraceWriter> trace)
-    : options_(std::move(options)),
-      backend_(std::move(backend)),
-      trace_(std::move(trace)),
-      limit_(std::min(options_.limit.value_or(holdings_.traits().default_limit),
-                      kMaxBytes)) {
-  if (trace_ || options_.stacks || options_.annotate) detours_ |= kObserved;
-  FailNthAllocation(options_.fail_nth);
-  watch_.emplace([this](ProcessEvent event) { OnProcessEvent(event); });
+    : parts_(std::move(options), std::move(backend)),
+      observers_(parts_, std::move(trace)) {
+  warm_.SetDetour(WarmPath::kObserved, observers_.watch_every_call());
+  FailNthAllocation(parts_.options.fail_nth);
+  watch_.emplace([this](ProcessEvent event) {
+    if (event == ProcessEvent::kForked) {
+      warm_.SetDetour(WarmPath::kForked, true);
+    }
+    if (!forked()) observers_.OnEnd();
+  });
 }
 
 Pool::~Pool() {
   watch_.reset();
-  ReportLeaks();
-  if (!Trim().ok()) return;
+  observers_.OnEnd();
+  const absl::StatusOr<TrimResult> left = Trim();
+  if (!left.ok()) return;
   // Blocks that were never freed have work that no event covers.
-  const Statistics left = GetStatistics();
-  if (left.in_use_bytes + left.pending_bytes > 0 && !SynchronizeDevice().ok()) {
+  if (left->in_use_bytes + left->pending_bytes > 0 &&
+      !parts_.fences.SynchronizeDevice().ok()) {
     return;
   }
-  const Hold hold(mutex_);
-  deferred_.Reap(nullptr, /*thorough=*/true);
-  for (const Arena* arena : arenas_.all()) {
-    if (!arena->is_private() && !deferred_.GraphHolds(*arena)) {
-      holdings_.DropAll(*arena);
+  const Hold hold(parts_.mutex);
+  parts_.deferred.FreeFinished();
+  // A page that a graph uses through an alias stays, by that mapping.
+  const auto drop = [&](const Arena& arena) {
+    if (!arena.is_private() && !parts_.deferred.GraphHolds(arena)) {
+      parts_.pages.DropAll(arena);
     }
-  }
+  };
+  drop(parts_.aliases.arena());
+  for (const Arena* arena : parts_.arenas.all()) drop(*arena);
 }
 
 absl::Status Pool::Health() {
@@ -97,89 +114,57 @@ absl::Status Pool::Health() {
     return absl::FailedPreconditionError(
         "an allocator cannot be used in a forked child; create a new one");
   }
-  absl::Status health = backend_.streams->Health();
-  if (!health.ok()) detours_ |= kLost;
+  absl::Status health = parts_.backend.streams->Health();
+  if (!health.ok()) warm_.SetDetour(WarmPath::kLost, true);
   return health;
 }
 
-void Pool::OnProcessEvent(ProcessEvent event) {
-  if (event == ProcessEvent::kForked) detours_ |= kForked;
-  if (forked()) return;
-  if (trace_) trace_->StopBuffering();
-  ReportLeaks();
-}
-
-void Pool::TakeTraceFrom(Pool& predecessor) {
-  trace_ = std::move(predecessor.trace_);
-  if (trace_) detours_ |= kObserved;
-}
-
-absl::Status Pool::AttachStream(Stream stream) {
-  HEADROOM_RETURN_IF_ERROR(Health());
-  HEADROOM_ASSIGN_OR_RETURN(const StreamState state, ordering_.Observe(stream));
-  const Hold hold(mutex_);
-  return arenas_.Attach(state);
-}
-
-absl::Status Pool::DetachStream(Stream stream) {
-  // A lost pool touches no stream again, so there is nothing to undo.
-  if (!Health().ok() || stream.is_legacy() || stream.is_none())
-    return absl::OkStatus();
-  HEADROOM_ASSIGN_OR_RETURN(const StreamState state, ordering_.Observe(stream));
-  const Hold hold(mutex_);
-  HEADROOM_RETURN_IF_ERROR(arenas_.Detach(state));
-  return deferred_.Retire(state);
-}
-
-absl::Status Pool::EnablePeerAccess(int peer_device) {
-  HEADROOM_RETURN_IF_ERROR(Health());
-  const Hold hold(mutex_);
-  return holdings_.EnablePeerAccess(peer_device);
-}
-
-absl::Status Pool::SynchronizeDevice() {
-  HEADROOM_RETURN_IF_ERROR(Health());
-  uint64_t ticket = 0;
+bool Pool::ShrinkToLimit() {
+  uint64_t limit = 0;
   {
-    const Hold hold(mutex_);
-    ticket = deferred_.Ticket();
+    const Hold hold(parts_.mutex);
+    limit = parts_.limit;
   }
-  HEADROOM_RETURN_IF_ERROR(backend_.streams->SynchronizeDevice());
-  const Hold hold(mutex_);
-  deferred_.DeviceAwaited(ticket);
-  return absl::OkStatus();
+  Shrink(parts_, limit, HostWaits(parts_));
+  const Hold hold(parts_.mutex);
+  const bool over = parts_.pages.ledger().reserved_bytes > parts_.limit;
+  warm_.SetDetour(WarmPath::kOverLimit, over);
+  return !over;
 }
 
 absl::Status Pool::SetLimit(uint64_t bytes) {
   HEADROOM_RETURN_IF_ERROR(Health());
-  const Hold hold(mutex_);
-  limit_ = std::min(bytes, kMaxBytes);
-  if (holdings_.ledger().reserved_bytes > limit_) detours_ |= kOverLimit;
-  Shrink(limit_, /*insist=*/false);
+  {
+    const Hold hold(parts_.mutex);
+    parts_.limit = std::min(bytes, kMaxBytes);
+    if (parts_.pages.ledger().reserved_bytes <= parts_.limit) {
+      warm_.SetDetour(WarmPath::kOverLimit, false);
+      return absl::OkStatus();
+    }
+    warm_.SetDetour(WarmPath::kOverLimit, true);
+  }
+  if (!ShrinkToLimit()) {
+    callbacks_.RunUntil([&] { return DescribeFailure(parts_, {}, {}); },
+                        [&] { return ShrinkToLimit(); });
+  }
   return Health();
 }
 
 absl::StatusOr<TrimResult> Pool::Trim() {
   HEADROOM_RETURN_IF_ERROR(Health());
-  const Hold hold(mutex_);
-  const uint64_t before = holdings_.ledger().reserved_bytes;
-  Shrink(0, /*insist=*/true);
+  const auto count = [&] {
+    const Hold hold(parts_.mutex);
+    return CountAll(parts_);
+  };
+  const uint64_t before = count().reserved_bytes;
+  Shrink(parts_, 0, HostWaits(parts_, /*unbounded=*/true));
   HEADROOM_RETURN_IF_ERROR(Health());
-  for (Arena* arena : arenas_.all()) arena->small_bytes = 0;
-  const Statistics after = CountAll();
+  const Statistics after = count();
   return TrimResult{.released_bytes = ExcessOver(before, after.reserved_bytes),
                     .in_use_bytes = after.in_use_bytes,
                     .part_used_bytes = after.cached_bytes,
                     .pending_bytes = after.pending_bytes,
                     .graph_bytes = after.graph_bytes};
-}
-
-absl::StatusOr<uint64_t> Pool::AvailableBytes() {
-  HEADROOM_RETURN_IF_ERROR(Health());
-  const Hold hold(mutex_);
-  HEADROOM_ASSIGN_OR_RETURN(const Budget budget, CurrentBudget());
-  const Statistics now = CountAll();
-  return ExcessOver(budget.hard, now.in_use_bytes + now.graph_bytes);
 }
 
 }  // namespace headroom

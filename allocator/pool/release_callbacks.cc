@@ -32,29 +32,49 @@ void ReleaseCallbacks::Remove(uint64_t id) {
   returned_.wait(lock, [&] { return removed.mapped()->running == 0; });
 }
 
-void ReleaseCallbacks::RunUntil(absl::FunctionRef<OutOfMemory()> describe,
+bool ReleaseCallbacks::any() {
+  const std::scoped_lock lock(mutex_);
+  return !entries_.empty();
+}
+
+bool ReleaseCallbacks::RunUntil(absl::FunctionRef<OutOfMemory()> describe,
                                 absl::FunctionRef<bool()> satisfied) {
-  if (inside_callback) return;
-  uint64_t id = 0;
-  do {
-    std::shared_ptr<Entry> entry;
-    {
-      const std::scoped_lock lock(mutex_);
-      const auto next = entries_.upper_bound(id);
-      if (next == entries_.end()) return;
-      id = next->first;
-      entry = next->second;
-      ++entry->running;
+  if (inside_callback || !any()) return false;
+  OutOfMemory failure = describe();
+  for (uint64_t id = 0; RunFrom(id, failure);) {
+    if (satisfied()) return true;
+    const uint64_t in_use_before = failure.in_use_bytes;
+    const uint64_t reachable_before =
+        failure.reserved_bytes + failure.device_free_bytes;
+    failure = describe();
+    if (failure.in_use_bytes >= in_use_before &&
+        failure.reserved_bytes + failure.device_free_bytes <=
+            reachable_before) {
+      ++id;
     }
-    inside_callback = true;
-    const absl::Cleanup leave = [&] {
-      inside_callback = false;
-      const std::scoped_lock lock(mutex_);
-      --entry->running;
-      returned_.notify_all();
-    };
-    entry->callback(describe());
-  } while (!satisfied());
+  }
+  return false;
+}
+
+bool ReleaseCallbacks::RunFrom(uint64_t& id, const OutOfMemory& failure) {
+  std::shared_ptr<Entry> entry;
+  {
+    const std::scoped_lock lock(mutex_);
+    const auto next = entries_.lower_bound(id);
+    if (next == entries_.end()) return false;
+    id = next->first;
+    entry = next->second;
+    ++entry->running;
+  }
+  inside_callback = true;
+  const absl::Cleanup leave = [&] {
+    inside_callback = false;
+    const std::scoped_lock lock(mutex_);
+    --entry->running;
+    returned_.notify_all();
+  };
+  entry->callback(failure);
+  return true;
 }
 
 }  // namespace headroom

@@ -22,9 +22,11 @@ class ReleaseCallbacks {
   // Waits for the calls in progress, unless it is itself inside a callback.
   void Remove(uint64_t id);
 
-  // Runs each callback in turn, without a lock, until `satisfied` says to stop.
-  // A request made by a callback runs none, so they cannot recurse.
-  void RunUntil(absl::FunctionRef<OutOfMemory()> describe,
+  bool any();
+  // Runs the callbacks in turn, each again for as long as it frees memory,
+  // until `satisfied` says to stop. Returns whether it did. No lock is held. A
+  // request made by a callback runs none, so they cannot recurse.
+  bool RunUntil(absl::FunctionRef<OutOfMemory()> describe,
                 absl::FunctionRef<bool()> satisfied);
 
  private:
@@ -32,6 +34,9 @@ class ReleaseCallbacks {
     Allocator::ReleaseCallback callback;
     int running = 0;
   };
+
+  // Runs the first callback from `id` on, and sets `id` to it.
+  bool RunFrom(uint64_t& id, const OutOfMemory& failure);
 
   std::mutex mutex_;
   std::condition_variable returned_;

@@ -36,7 +36,9 @@ MemoryFigures OutOfMemory::Figures() const {
       .in_use = in_use_bytes,
       .device_free = device_free_bytes,
       .largest_free = largest_free_bytes,
-      .unusable = MemoryFigures::Unusable{pending_bytes, graph_bytes, remaps}};
+      .growth_refused = cause == Cause::kRefusedWithRoom,
+      .unusable = MemoryFigures::Unusable{pending_bytes, graph_bytes, remaps,
+                                          whole_page_bytes}};
   if (limit_bytes < capacity_bytes) figures.cap = limit_bytes;
   return figures;
 }

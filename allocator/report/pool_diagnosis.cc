@@ -39,7 +39,7 @@ Diagnosis BlameUnusable(uint64_t requested, uint64_t free, uint64_t cached,
 
 }  // namespace
 
-// Headroom returns its cache before it fails, so only live bytes count against
+// Headroom can use or return its cache, so only live bytes count against
 // a limit, and every figure is known.
 Diagnosis DiagnosePool(const MemoryFigures& f) {
   const uint64_t requested = *f.requested;
@@ -56,8 +56,8 @@ Diagnosis DiagnosePool(const MemoryFigures& f) {
     }
     return BlameUnusable(
         requested, bound - in_use,
-        ExcessOver(reserved,
-                   Sum(in_use, Sum(unusable.pending, unusable.graphs))),
+        ExcessOver(reserved, Sum(Sum(in_use, unusable.whole_pages),
+                                 Sum(unusable.pending, unusable.graphs))),
         unusable);
   }
   if (f.cap && *f.cap <= reachable) {

@@ -16,6 +16,7 @@ endfunction()
 
 add_benchmark_pair(driver_bench
   SOURCES driver_bench.cc ${PROJECT_SOURCE_DIR}/allocator/backend/cuda/driver.cc
+          ${PROJECT_SOURCE_DIR}/allocator/backend/process.cc
   LIBRARIES ${CMAKE_DL_LIBS})
 add_test(NAME driver_bench_runs COMMAND driver_bench_stand_in)
 set_tests_properties(driver_bench_runs PROPERTIES

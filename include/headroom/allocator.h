@@ -11,6 +11,7 @@
 #include <optional>
 #include <string>
 #include <utility>
+#include <vector>
 
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
@@ -101,13 +102,16 @@ class HEADROOM_API Allocator {
   // Memory pressure.
 
   // Gives cached memory back at once to meet a lower limit. Live blocks stay
-  // valid even if they exceed it, and requests fail until enough are freed.
+  // valid even if they exceed it. The release callbacks then run, and until
+  // enough is freed, requests fail and each free gives its memory back.
   absl::Status SetLimit(uint64_t bytes);
   // Returns all cached memory to the device, waiting for the work that uses it.
   absl::StatusOr<TrimResult> Trim();
   // Before a request fails, callbacks run in order of registration until it
-  // fits. They run on the requesting thread, hold no lock, and may call back
-  // in. Removal waits for calls in progress on other threads.
+  // fits, each again for as long as it frees memory. None runs for a request
+  // that is larger than the limit or the device. They run on the requesting
+  // thread, hold no lock, and may call back in. Removal waits for calls in
+  // progress on other threads.
   CallbackId AddReleaseCallback(ReleaseCallback callback);
   void RemoveReleaseCallback(CallbackId id);
   // Refuses the nth request from now as out of memory; 0 cancels.
@@ -118,6 +122,8 @@ class HEADROOM_API Allocator {
   // As given, with the device resolved. The current limit is in the statistics.
   const Options& options() const;
   Statistics GetStatistics() const;
+  // Each owner that has or has had blocks since ResetPeaks(), largest first.
+  std::vector<OwnerUsage> UsageByOwner() const;
   void ResetPeaks();
   // The most that live blocks could still grow by, within limit and device.
   absl::StatusOr<uint64_t> AvailableBytes() const;
@@ -136,7 +142,8 @@ class HEADROOM_API Allocator {
 };
 
 // Owns a block, and frees it on its stream. That stream and the allocator must
-// outlive it.
+// outlive it. On Stream::None() it waits for the device first, as cudaFree
+// does.
 class Buffer {
  public:
   Buffer() = default;
@@ -169,7 +176,10 @@ class Buffer {
 
   // Frees the block now.
   void reset() {
-    if (data_ != nullptr) allocator_->Free(release(), stream_).IgnoreError();
+    if (data_ == nullptr) return;
+    (stream_.is_none() ? allocator_->FreeAfterDevice(release())
+                       : allocator_->Free(release(), stream_))
+        .IgnoreError();
   }
   // Gives the block up, for the caller to pass to Allocator::Free().
   [[nodiscard]] void* release() {

@@ -47,9 +47,10 @@ struct MemoryFigures {
 
   // Only Headroom knows these.
   struct Unusable {
-    uint64_t pending = 0;  // Freed, and waiting for queued work.
-    uint64_t graphs = 0;   // Free, but private to a graph.
-    bool remaps = true;    // Whether free pages can be moved together.
+    uint64_t pending = 0;      // Freed, and waiting for queued work.
+    uint64_t graphs = 0;       // Free, but private to a graph.
+    bool remaps = true;        // Whether free pages can be moved together.
+    uint64_t whole_pages = 0;  // Cached, and of use.
   };
   std::optional<Unusable> unusable;
 };

@@ -57,6 +57,9 @@ struct HEADROOM_API Options {
   bool leak_report = false;  // List the live blocks at the end.
   bool annotate = false;     // Show block bounds to ASan and compute-sanitizer.
   uint64_t fail_nth = 0;     // Refuse this allocation, counted from 1.
+
+  // How long the host waits for queued work before a request fails.
+  std::chrono::milliseconds work_wait{10'000};
 };
 
 // "cuda", "pinned", "host" or "dry".

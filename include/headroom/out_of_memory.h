@@ -22,6 +22,7 @@ struct OwnerUsage {
   std::string name;
   uint64_t bytes = 0;
   uint64_t blocks = 0;
+  uint64_t peak_bytes = 0;  // Since ResetPeaks(). Dumps do not have it.
 };
 
 // reserved_bytes = in_use_bytes + cached_bytes + pending_bytes + graph_bytes.
@@ -49,11 +50,13 @@ struct HEADROOM_API OutOfMemory {
   uint64_t pending_bytes = 0;  // Freed, and waiting for queued work.
   uint64_t graph_bytes = 0;    // Free, but private to a CUDA graph.
   uint64_t largest_free_bytes = 0;
-  // How much more memory would have served the request. Zero only for an
-  // injected failure.
+  // With this much more memory the request succeeds, whatever pages are part
+  // used. Zero only for an injected failure.
   uint64_t shortfall_bytes = 0;
 
   std::vector<OwnerUsage> largest_owners;
+  // Of the cached bytes, those in pages that no block touches.
+  uint64_t whole_page_bytes = 0;
 };
 
 // The failure behind a status that came from a refused allocation.

@@ -20,9 +20,7 @@ struct Statistics {
   uint64_t live_blocks = 0;
   uint64_t physical_handles = 0;
 
-  // Since the last ResetPeaks(). Streams keep no shared counter, so with
-  // several of them the peak in use is an upper bound: the sum of each one's
-  // peak.
+  // Since the last ResetPeaks().
   uint64_t peak_in_use_bytes = 0;
   uint64_t peak_reserved_bytes = 0;
 
@@ -30,7 +28,7 @@ struct Statistics {
   uint64_t allocations = 0;
   uint64_t failures = 0;          // Requests refused as out of memory.
   uint64_t driver_calls = 0;      // Calls that take, map or return memory.
-  uint64_t remapped_bytes = 0;    // Cached pages moved to a new address.
+  uint64_t remapped_bytes = 0;    // Cached pages mapped at a new address.
   uint64_t stream_waits = 0;      // Times a stream was made to wait.
   uint64_t synchronizations = 0;  // Times the host waited.
   // What `driver_calls` would take on a GPU, at published prices.

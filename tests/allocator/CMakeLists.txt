@@ -4,13 +4,15 @@ if(HEADROOM_HAS_CUDA)
 
   headroom_add_test(fake_gpu_test SANITIZED
     SOURCES devices_test.cc faults_test.cc graphs_test.cc model_test.cc
-            streams_test.cc
+            pressure_test.cc streams_test.cc
     LIBRARIES fake_cuda random_program)
 endif()
 
 headroom_add_test(allocator_test SANITIZED
   SOURCES core_test.cc pool_test.cc report_test.cc
   LIBRARIES headroom_core)
+
+headroom_add_test(host_memory_test SOURCES host_memory_test.cc)
 
 headroom_add_test(contract_test GPU SANITIZED
   SOURCES contract_test.cc

@@ -121,14 +121,10 @@ TEST_F(HeapTest, AWindowReusesTheFreeChunksOnBothSidesOfAGap) {
   heap_.MakeFree(low);
   heap_.PlaceAt(heap_.MakeFree(high), kBase + 14 * kMiB, {2 * kMiB});
 
-  const Window tight = FindWindow(heap_, {13 * kMiB}, 2 * kMiB, 0).value();
+  const Window tight = FindWindow(heap_, {13 * kMiB}, 2 * kMiB).value();
   EXPECT_EQ(tight.gap.address, kBase + 6 * kMiB);
   EXPECT_EQ(tight.gap.size, 2 * kMiB);
-  const Window roomy =
-      FindWindow(heap_, {13 * kMiB}, 2 * kMiB, 4 * kMiB).value();
-  EXPECT_EQ(roomy.gap.address, kBase + 16 * kMiB);
-  EXPECT_EQ(roomy.gap.size, 14 * kMiB);
-  EXPECT_FALSE(FindWindow(heap_, {85 * kMiB}, 2 * kMiB, 0).has_value());
+  EXPECT_FALSE(FindWindow(heap_, {85 * kMiB}, 2 * kMiB).has_value());
 }
 
 }  // namespace

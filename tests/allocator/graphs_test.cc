@@ -7,6 +7,7 @@
 #include <string_view>
 #include <thread>
 #include <utility>
+#include <vector>
 
 #include "absl/status/status.h"
 #include "headroom/allocator.h"
@@ -64,21 +65,22 @@ TEST_F(GraphTest, AnOlderBlockFreedInACaptureWaitsForGraphAndEarlierWork) {
   EXPECT_EQ(Stats().graph_bytes, kAll);
   DestroyGraph(graph);
 
-  // The stream may be gone, so its earlier work has no event yet.
-  EXPECT_EQ(Refusal(kAll).cause, Cause::kPendingWork);
   UseAndFree(kAll, stream_);
+  EXPECT_EQ(Stats().synchronizations, 0U);
   UseAndFree(kAll);
 }
 
-TEST_F(GraphTest, ADeviceWaitFreesWhatADestroyedStreamLeftUnmarked) {
-  void* input = Use(kAll, stream_);
-  BeginCapture(stream_);
-  ASSERT_OK(allocator_->Free(input, stream_));
-  DestroyGraph(EndCapture(stream_));
-  cuStreamDestroy(stream_);
-  EXPECT_EQ(Must(allocator_->Trim()).pending_bytes, kAll);
-  ASSERT_OK(allocator_->SynchronizeDevice());
-  UseAndFree(kAll);
+TEST_F(GraphTest, ABlockFreedInACaptureComesBackAfterItsStreamIsGone) {
+  for (const bool free_waits : {true, false}) {
+    Start({.limit = kAll}, {.free_waits = free_waits});
+    CUstream stream = NewStream();
+    void* input = Use(kAll, stream);
+    BeginCapture(stream);
+    ASSERT_OK(allocator_->Free(input, stream));
+    DestroyGraph(EndCapture(stream));
+    cuStreamDestroy(stream);
+    UseAndFree(kAll);
+  }
 }
 
 TEST_F(GraphTest, OnlyFinishedMemoryFeedsACapture) {
@@ -159,6 +161,65 @@ TEST_F(GraphTest, AGraphOutlivesItsAllocator) {
   allocator_.reset();
   EXPECT_EQ(cuGraphLaunch(graph, stream_), CUDA_SUCCESS);
   DestroyGraph(graph);
+}
+
+TEST_F(GraphTest, ANewGraphDoesNotInheritADeadOnesMemory) {
+  Start({});
+  stream_ = NewStream();
+  CUgraphExec graph = nullptr;
+  for (const uint64_t bytes : {60 * kGiB, kMiB}) {
+    if (graph != nullptr) DestroyGraph(graph);
+    BeginCapture(stream_);
+    UseAndFree(bytes, stream_);
+    graph = EndCapture(stream_);
+  }
+  EXPECT_OK(allocator_->Allocate(79 * kGiB));
+  DestroyGraph(graph);
+}
+
+TEST_F(GraphTest, AGraphThatHasJustDiedIsWaitedFor) {
+  BeginCapture(stream_);
+  UseAndFree(kAll, stream_);
+  cuGraphExecDestroy(EndCapture(stream_));
+  EXPECT_OK(allocator_->Allocate(kAll));
+}
+
+TEST_F(GraphTest, ThousandsOfGraphsHoldWhatTheyUseAndGiveItBack) {
+  Start({});
+  stream_ = NewStream();
+  std::vector<CUgraphExec> graphs(2000);
+  for (CUgraphExec& graph : graphs) {
+    BeginCapture(stream_);
+    UseAndFree(kMiB, stream_);
+    graph = EndCapture(stream_);
+  }
+  EXPECT_EQ(Stats().reserved_bytes, graphs.size() * 2 * kMiB);
+  EXPECT_LE(fake_cuda::Held().addresses, graphs.size() * 32 * kMiB);
+  for (CUgraphExec graph : graphs) DestroyGraph(graph);
+  ASSERT_OK(allocator_->Trim());
+  EXPECT_EQ(fake_cuda::Held().addresses, 0U);
+}
+
+TEST_F(GraphTest, ABlockLeftByADestroyedStreamSpoilsNoCaptureAsItComesBack) {
+  CUstream doomed = NewStream();
+  void* input = Use(kAll, doomed);
+  BeginCapture(doomed);
+  ASSERT_OK(allocator_->Free(input, doomed));
+  DestroyGraph(EndCapture(doomed));
+  cuStreamDestroy(doomed);
+  BeginCapture(stream_);
+  UseAndFree(kAll);
+  DestroyGraph(EndCapture(stream_));
+}
+
+TEST_F(GraphTest, ABufferOnNoStreamSpoilsNoCaptureThatThePoolHasSeen) {
+  Buffer buffer = Must(allocator_->Allocate(kAll / 2, Stream::None()));
+  fake_cuda::Launch(NewStream(), buffer.data(), buffer.size());
+  BeginCapture(stream_);
+  UseAndFree(kMiB, stream_);
+  buffer.reset();
+  UseAndFree(kAll / 4 * 3);
+  DestroyGraph(EndCapture(stream_));
 }
 
 }  // namespace

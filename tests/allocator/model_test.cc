@@ -20,7 +20,8 @@ ProgramCoverage RunPrograms(const std::string& sabotaged = "") {
 
 TEST(ModelTest, RandomProgramsBreachNothing) {
   const ProgramCoverage coverage = RunPrograms();
-  EXPECT_GT(coverage.refusals, 0U);
+  EXPECT_GT(coverage.judged_refusals, coverage.refusals / 2);
+  EXPECT_GT(coverage.blocks_on_second_mappings, 0U);
   EXPECT_GT(coverage.remapped_bytes, 0U);
   EXPECT_GT(coverage.stream_waits, 0U);
   EXPECT_GT(coverage.synchronizations, 0U);
@@ -30,7 +31,7 @@ TEST(ModelTest, RandomProgramsBreachNothing) {
 // `./dev mutate` removes the allocator's waits one at a time instead.
 TEST(ModelDeathTest, ItFailsWithoutEachKindOfOrdering) {
   for (const char* call : {"cuStreamWaitEvent", "cuEventRecord", "cuEventQuery",
-                           "cuEventSynchronize", "cuMemSetAccess"}) {
+                           "cuMemSetAccess"}) {
     EXPECT_DEATH(RunPrograms(call), "CUDA contract breach") << call;
   }
 }

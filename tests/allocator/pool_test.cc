@@ -5,6 +5,7 @@
 #include <malloc.h>
 #include <sys/mman.h>
 
+#include <algorithm>
 #include <atomic>
 #include <chrono>
 #include <cstdint>
@@ -66,14 +67,14 @@ TEST(PoolTest, SmallBlocksDoNotPinThePagesOfLargeOnes) {
   EXPECT_OK(allocator->Allocate(kGiB - 2 * kMiB));
 }
 
-TEST(PoolTest, SixteenThousandHandlesFillADevice) {
-  for (const uint64_t block : {kMiB / 2, 3 * kMiB, kGiB}) {
+TEST(PoolTest, ADeviceFillsWithAtMostTwoHandlesABlockAndAFewThousand) {
+  for (const uint64_t block : {kMiB / 2, 3 * kMiB, 100 * kMiB + 1, kGiB}) {
     const auto allocator = Open("backend=dry,limit=80GiB");
     while (allocator->AllocateRaw(block).ok()) {
     }
-    EXPECT_GT(allocator->GetStatistics().in_use_bytes,
-              80 * kGiB - block - kMiB);
-    EXPECT_LE(allocator->GetStatistics().physical_handles, 16'384U) << block;
+    const Statistics s = allocator->GetStatistics();
+    EXPECT_GT(s.in_use_bytes, 80 * kGiB - block - 8 * kMiB);
+    EXPECT_LE(s.physical_handles, std::min(2 * s.live_blocks + 2800, 40'960UL));
   }
 }
 
@@ -123,6 +124,23 @@ TEST(PoolTest, TheInnermostTagOfTheThreadOwnsABlock) {
   EXPECT_THAT(names, ElementsAre("inner", "outer", ""));
 }
 
+TEST(PoolTest, EachOwnerHasItsOwnPeakAcrossStreams) {
+  const auto allocator = Open("backend=dry");
+  const Buffer untagged = Must(allocator->Allocate(kGiB));
+  const ScopedTag tag("activations");
+  const Buffer kept = Must(allocator->Allocate(kMiB));
+  for (const uintptr_t stream : {16, 32, 48}) {
+    ASSERT_OK(allocator->AttachStream(Stream::FromValue(stream)));
+    Must(allocator->Allocate(stream * kMiB, Stream::FromValue(stream)));
+  }
+  EXPECT_THAT(
+      allocator->UsageByOwner(),
+      ElementsAre(testing::FieldsAre("", kGiB, 1, kGiB),
+                  testing::FieldsAre("activations", kMiB, 1, 49 * kMiB)));
+  allocator->ResetPeaks();
+  EXPECT_EQ(allocator->UsageByOwner().at(1).peak_bytes, kMiB);
+}
+
 TEST(CallbackTest, CallbacksRunInOrderUntilTheRequestFits) {
   const auto allocator = Open("backend=dry,limit=100MiB");
   Buffer cache = Must(allocator->Allocate(80 * kMiB));
@@ -140,17 +158,18 @@ TEST(CallbackTest, CallbacksRunInOrderUntilTheRequestFits) {
 
 TEST(CallbackTest, ACallbackMayCallBackInAndRemoveItself) {
   const auto allocator = Open("backend=dry,limit=100MiB");
+  const Buffer held = Must(allocator->Allocate(60 * kMiB));
   int calls = 0;
   Allocator::CallbackId id = 0;
   id = allocator->AddReleaseCallback([&](const OutOfMemory&) {
     ++calls;
-    EXPECT_FALSE(allocator->Allocate(kGiB).ok());
+    EXPECT_FALSE(allocator->Allocate(50 * kMiB).ok());
     EXPECT_OK(allocator->Allocate(kMiB));
     EXPECT_OK(allocator->Trim());
     allocator->RemoveReleaseCallback(id);
   });
-  EXPECT_FALSE(allocator->Allocate(200 * kMiB).ok());
-  EXPECT_FALSE(allocator->Allocate(200 * kMiB).ok());
+  EXPECT_FALSE(allocator->Allocate(50 * kMiB).ok());
+  EXPECT_FALSE(allocator->Allocate(50 * kMiB).ok());
   EXPECT_EQ(calls, 1);
 }
 

@@ -84,7 +84,7 @@ TEST_F(StreamTest, BusyPagesAreRemappedWithoutAHostWait) {
     ASSERT_OK(allocator_->Free(blocks[i], i < 8 ? nullptr : other));
   }
   const uint64_t unmaps = Calls("cuMemUnmap");
-  Use(32 * kMiB);
+  UseAndFree(32 * kMiB);
   EXPECT_EQ(Stats().remapped_bytes, 32 * kMiB);
   EXPECT_EQ(Calls("cuEventSynchronize") + Calls("cuCtxSynchronize"), 0U);
   EXPECT_EQ(Calls("cuMemUnmap"), unmaps);
@@ -160,13 +160,74 @@ TEST_F(StreamTest, ADeclaredStreamIsCoveredUpToTheFree) {
   }
 }
 
-TEST_F(StreamTest, AnotherThreadCannotVouchForADeclaredPerThreadStream) {
+TEST_F(StreamTest, ADeclaredPerThreadStreamIsCoveredFromAnotherThread) {
   void* block = Must(allocator_->AllocateRaw(kLimit));
   ASSERT_OK(allocator_->RecordStream(block, Stream::PerThread()));
   fake_cuda::Launch(CU_STREAM_PER_THREAD, block, kLimit);
   std::thread([&] { EXPECT_OK(allocator_->Free(block)); }).join();
-  EXPECT_EQ(Refusal(kLimit).cause, Cause::kPendingWork);
-  UseAndFree(kLimit, CU_STREAM_PER_THREAD);
+  UseAndFree(kLimit, NewStream());
+}
+
+TEST_F(StreamTest, DeclaredBlocksComeBackAfterAFreeOnNoStream) {
+  for (const bool in_callback : {false, true}) {
+    Start({});
+    for (int step = 0; step < 200; ++step) {
+      CUstream side = NewStream();
+      void* block = Must(allocator_->AllocateRaw(kGiB, Stream::None()));
+      ASSERT_OK(allocator_->RecordStream(block, side));
+      fake_cuda::Launch(side, block, kGiB);
+      if (in_callback) {
+        fake_cuda::RunAsHostCallback(
+            [&] { EXPECT_OK(allocator_->FreeFinished(block)); });
+      } else {
+        ASSERT_OK(allocator_->Free(block, Stream::None()));
+      }
+      cuStreamDestroy(side);
+      if (step % 2 == 0) fake_cuda::FinishAll();
+    }
+    EXPECT_LE(Stats().peak_reserved_bytes, 8 * kGiB);
+    ASSERT_OK(allocator_->Trim());
+    EXPECT_EQ(Stats().reserved_bytes, 0U);
+  }
+}
+
+TEST_F(StreamTest, ABufferOnNoStreamIsFreedAsByCudaFree) {
+  for (int i = 0; i < 2; ++i) {
+    const Buffer buffer = Must(allocator_->Allocate(kLimit, Stream::None()));
+    fake_cuda::Launch(NewStream(), buffer.data(), kLimit);
+  }
+}
+
+TEST_F(StreamTest, ASlowStreamHoldsBackOnlyItsOwnMemory) {
+  Start({});
+  CUstream slow = NewStream();
+  CUstream consumer = NewStream();
+  void* held = Must(allocator_->AllocateRaw(kMiB));
+  fake_cuda::Launch(slow, held, kMiB);
+  ASSERT_OK(allocator_->Free(held, slow));
+  for (int step = 0; step < 1000; ++step) {
+    void* block = Use(64 * kMiB);
+    OrderAfter(consumer, nullptr);
+    ASSERT_OK(allocator_->Free(block, consumer));
+    cuStreamSynchronize(consumer);
+  }
+  EXPECT_LE(Stats().peak_reserved_bytes, 200 * kMiB);
+}
+
+TEST_F(StreamTest, ThePeakIsOfAllStreamsAtOneMoment) {
+  Start({});
+  for (int i = 0; i < 4; ++i) {
+    CUstream stream = NewStream();
+    const Buffer kept = Must(allocator_->Allocate(kMiB));
+    UseAndFree(kGiB, stream);
+  }
+  EXPECT_EQ(Stats().peak_in_use_bytes, kGiB + kMiB);
+}
+
+TEST_F(StreamTest, StreamsReserveAddressesByTheirUse) {
+  Start({});
+  for (int i = 0; i < 1000; ++i) Use(kMiB, NewStream());
+  EXPECT_LE(fake_cuda::Held().addresses, 32 * kMiB * 1000);
 }
 
 TEST_F(StreamTest, AHostCallbackFreesWithoutCallingCuda) {

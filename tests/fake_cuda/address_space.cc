@@ -188,8 +188,11 @@ std::optional<AddressSpace::Backing> AddressSpace::BackingOf(
   const auto& [begin, mapping] = *found;
   if (address >= begin + mapping.size) return std::nullopt;
   const Allocation& allocation = allocations_.at(mapping.handle);
-  return Backing{
-      {begin, mapping.size}, allocation.device, mapping.fixed, allocation.rdma};
+  return Backing{{begin, mapping.size},
+                 allocation.device,
+                 mapping.fixed,
+                 allocation.rdma,
+                 allocation.mappings};
 }
 
 bool AddressSpace::CanAccess(int device, uint64_t address) const {

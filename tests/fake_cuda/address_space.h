@@ -29,6 +29,7 @@ class AddressSpace {
     int device = 0;
     bool fixed = false;
     bool rdma = false;
+    int mappings = 0;
   };
 
   explicit AddressSpace(const Machine& machine);

@@ -98,6 +98,11 @@ Holdings Held() {
   return held;
 }
 
+bool IsMappedTwice(const void* pointer) {
+  const auto address = reinterpret_cast<uint64_t>(pointer);
+  return Locked()->memory.BackingOf(address).value().mappings > 1;
+}
+
 uint64_t Calls(std::string_view prefix) {
   const Locked state;
   uint64_t total = 0;

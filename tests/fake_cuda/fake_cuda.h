@@ -40,7 +40,8 @@ struct Machine {
   uint64_t largest_reservation = ~uint64_t{0};
   Vmm vmm = Vmm::kWorks;
   bool peer_access = true;
-  // The first query after a record says "not ready", as on a real device.
+  // The first query after a record says "not ready", as on a real device,
+  // unless a later event of the stream has been asked about.
   bool slow_events = false;
   // cuMemFree waits for the device. Nothing promises that, so freeing memory
   // under queued work is a breach either way.
@@ -102,6 +103,7 @@ void SetHook(std::function<void(std::string_view call)> hook);
 void Sabotage(std::string call);
 
 Holdings Held();
+bool IsMappedTwice(const void* pointer);
 // Calls so far whose names start with `prefix`.
 uint64_t Calls(std::string_view prefix = "");
 // Bytes of one device.

@@ -5,6 +5,8 @@
 
 #include <cuda.h>
 
+#include <algorithm>
+#include <array>
 #include <cstdint>
 #include <functional>
 #include <map>
@@ -49,13 +51,22 @@ struct Stream {
   Tail tail;
   std::shared_ptr<Capture> capture;
   Tail captured_tail;
+  uint64_t events_recorded = 0;
+  std::shared_ptr<uint64_t> events_reached = std::make_shared<uint64_t>();
 };
 
 struct Event {
+  // Returns whether the device had got this far before.
+  bool Reach() const {
+    return std::exchange(*reached, std::max(*reached, number)) >= number;
+  }
+
   int device = 0;
   Clock clock;
   std::shared_ptr<Capture> capture;
-  bool queried = true;
+  // How many of its stream's events the device has got to, and its own number.
+  std::shared_ptr<uint64_t> reached = std::make_shared<uint64_t>();
+  uint64_t number = 0;
 };
 
 // Handles are reused at once, as a real driver's may be.

@@ -115,6 +115,13 @@ CUresult cuStreamQuery(CUstream handle) {
   });
 }
 
+CUresult cuLaunchHostFunc(CUstream handle, CUhostFn function, void* argument) {
+  return StreamCall("cuLaunchHostFunc", handle, [&](State& state, Stream& s) {
+    state.Queue(s, {.run = [=] { function(argument); }});
+    return CUDA_SUCCESS;
+  });
+}
+
 CUresult cuStreamGetId(CUstream handle, unsigned long long* id) {
   *id = reinterpret_cast<uintptr_t>(handle);
   if (instant) return CUDA_SUCCESS;
@@ -199,8 +206,9 @@ CUresult cuEventRecord(CUevent marker, CUstream handle) {
     Event& event = state.events[marker];
     Require(event.device == s.device, "an event is recorded across contexts");
     state.FollowImplicitly(s);
-    event = {s.device, s.current_tail().clock, s.capture,
-             !state.machine.slow_events};
+    event = {s.device, s.current_tail().clock, s.capture, s.events_reached,
+             ++s.events_recorded};
+    if (!state.machine.slow_events) event.Reach();
     return CUDA_SUCCESS;
   });
 }
@@ -209,15 +217,14 @@ CUresult cuEventQuery(CUevent handle) {
   if (instant) return CUDA_SUCCESS;
   return Enter("cuEventQuery", [&](State& state) {
     Event& event = ObservedEvent(state, handle);
-    return std::exchange(event.queried, true) ? Query(state, event.clock)
-                                              : CUDA_ERROR_NOT_READY;
+    return event.Reach() ? Query(state, event.clock) : CUDA_ERROR_NOT_READY;
   });
 }
 
 CUresult cuEventSynchronize(CUevent handle) {
   return EnterAndWait("cuEventSynchronize", [&](State& state) {
     Event& event = ObservedEvent(state, handle);
-    event.queried = true;
+    event.Reach();
     return state.Finish(event.clock);
   });
 }

@@ -89,12 +89,11 @@ class WorkList {
   const std::vector<Work>& all() const { return work_; }
 
   void Queue(Tail& tail, Work work) {
+    std::ranges::sort(work.physical, {}, &Span::begin);
     for (const Work& earlier : work_) {
-      if (work.physical.empty() || earlier.IsIn(tail.clock)) continue;
-      for (const Span span : work.physical) {
-        Require(!Overlaps(earlier.physical, span),
-                "two unordered uses of the same memory");
-      }
+      Require(
+          earlier.IsIn(tail.clock) || !Meet(earlier.physical, work.physical),
+          "two unordered uses of the same memory");
     }
     work.count = ++tail.progress->queued;
     tail.clock.Include(tail.progress, work.count);
@@ -142,6 +141,14 @@ class WorkList {
   }
 
  private:
+  // Both are sorted.
+  static bool Meet(const std::vector<Span>& a, const std::vector<Span>& b) {
+    for (auto i = a.begin(), j = b.begin(); i != a.end() && j != b.end();
+         i->end() < j->end() ? ++i : ++j) {
+      if (i->Overlaps(*j)) return true;
+    }
+    return false;
+  }
   static bool Overlaps(const std::vector<Span>& spans, Span span) {
     return std::ranges::any_of(spans, [&](Span s) { return s.Overlaps(span); });
   }

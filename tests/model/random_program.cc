@@ -22,18 +22,22 @@
 #include "headroom/allocator.h"
 #include "headroom/bytes.h"
 #include "tests/fake_cuda/fake_cuda.h"
+#include "tests/fake_cuda/span.h"
 #include "tests/support/fake_gpu.h"
 #include "tests/support/status.h"
 
 namespace headroom {
 namespace {
 
-constexpr uint64_t kCapacity = 256 * kMiB;
+constexpr uint64_t kGranule = fake_cuda::kGranularity;
 constexpr size_t kStreams = 5;  // Legacy, per-thread, and three named ones.
 constexpr size_t kFirstNamed = 2;
 
-uint64_t RoundUp(uint64_t bytes, uint64_t unit) {
-  return (bytes + unit - 1) / unit * unit;
+using fake_cuda::RoundUp;
+
+// Most programs are small and quick. The rest have pages of several sizes.
+uint64_t ScaleFor(uint64_t seed) {
+  return seed % 31 == 30 ? 320 : seed % 7 == 6 ? 48 : 1;
 }
 
 // A program that keeps its side of the contract, and no more than that. The
@@ -43,13 +47,14 @@ class RandomProgram {
   RandomProgram(uint64_t seed, ProgramCoverage& coverage,
                 const std::string& sabotaged)
       : seed_(seed), random_(seed), coverage_(coverage) {
-    fake_cuda::Reset({.capacity = kCapacity,
-                      .unallocatable = 0,
-                      .largest_reservation = OneIn(4) ? 200 * kMiB : ~0ULL,
-                      .slow_events = OneIn(2),
-                      .free_waits = OneIn(2)});
+    machine_ = {.capacity = capacity_ + fake_cuda::Machine().unallocatable,
+                .largest_reservation = OneIn(4) ? capacity_ : ~0ULL,
+                .slow_events = OneIn(2),
+                .free_waits = OneIn(2)};
+    fake_cuda::Reset(machine_);
     UseDevice(0);
-    options_ = {.vmm = !OneIn(5), .cross_stream_waits = !OneIn(25)};
+    options_ = {
+        .limit = capacity_, .vmm = !OneIn(5), .cross_stream_waits = !OneIn(25)};
     allocator_ = Must(Allocator::Create(options_));
     streams_ = {CU_STREAM_LEGACY, CU_STREAM_PER_THREAD, NewStream(),
                 NewStream(), NewStream()};
@@ -68,14 +73,14 @@ class RandomProgram {
          {4, &RandomProgram::Share},
          {3, &RandomProgram::Wait},
          {9, &RandomProgram::Progress},
-         {3, &RandomProgram::FreeInCallback},
+         {3, &RandomProgram::FreeOnNoStream},
          {3, &RandomProgram::ToggleAttachment},
          {2, &RandomProgram::ReplaceStream},
          {3, &RandomProgram::ToggleCapture},
          {4, &RandomProgram::UseGraph},
-         {1, &RandomProgram::Squeeze},
+         {1, &RandomProgram::TrimOrLimit},
          {1, &RandomProgram::Check}}};
-    for (step_ = 0; step_ < operations; ++step_) {
+    for (step_ = 0; step_ < operations / (scale_ > 1 ? 16 : 1); ++step_) {
       int roll = static_cast<int>(Below(100));
       const auto* pick = kMix.begin();
       while ((roll -= pick->first) >= 0) ++pick;
@@ -89,6 +94,7 @@ class RandomProgram {
     char* data = nullptr;
     uint64_t size = 0;
     uint64_t own_size = 0;  // The part that is left to `stream`.
+    uint64_t counted = 0;   // In the statistics.
     size_t stream = 0;      // Ordered after every use that is not declared.
     std::optional<size_t> shared_with;  // It uses the upper half.
     int graph = 0;                      // The graph that uses it, if any.
@@ -152,20 +158,27 @@ class RandomProgram {
 
   void Allocate() {
     const size_t stream = Below(kStreams);
-    const uint64_t size = 2 + Below(OneIn(3)   ? kMiB
-                                    : OneIn(4) ? 90 * kMiB
-                                               : 12 * kMiB);
+    const uint64_t size =
+        2 + Below(OneIn(3) ? kMiB : (OneIn(4) ? 90 : 12) * kMiB * scale_);
     const uint64_t alignment = OneIn(10) ? 256 << Below(15) : 256;
     const Stream named =
         !Capturing(stream) && OneIn(8) ? Stream::None() : streams_[stream];
-    const absl::StatusOr<void*> result = Perhaps(
-        [&] { return allocator_->AllocateRaw(size, named, alignment); });
-    if (!result.ok()) return Refused(result.status(), size + alignment - 256);
+    const auto ask = [&] {
+      return allocator_->AllocateRaw(size, named, alignment);
+    };
+    const uint64_t padded = RoundUp(size, 512) + alignment - 256;
+    const Statistics before = allocator_->GetStatistics();
+    const uint64_t releases = fake_cuda::Calls("cuMemRelease");
+    absl::StatusOr<void*> result = Perhaps(ask);
+    CheckCost(padded, before, fake_cuda::Calls("cuMemRelease") - releases);
+    if (!result.ok()) result = AfterRefusal(result.status(), padded, ask);
+    if (!result.ok()) return;
 
     ++coverage_.allocations;
     const Block block = {.data = static_cast<char*>(*result),
                          .size = size,
                          .own_size = size,
+                         .counted = RoundUp(size, std::min(alignment, 512UL)),
                          .stream = stream,
                          .graph = Capturing(stream) ? last_graph_ : 0};
     Expect(reinterpret_cast<uint64_t>(block.data) % alignment == 0,
@@ -183,29 +196,81 @@ class RandomProgram {
       }
     }
     blocks_[block.data] = block;
+    peak_bytes_ = std::max(peak_bytes_, LiveBytes());
+    coverage_.blocks_on_second_mappings +=
+        fake_cuda::IsMappedTwice(block.data) ? 1 : 0;
     if (!Blocked(stream)) Touch(block);
   }
 
-  // Free memory is usable memory: a refusal needs a reason.
-  void Refused(const absl::Status& status, uint64_t size) {
+  uint64_t LiveBytes() const {
+    uint64_t bytes = 0;
+    for (const auto& [data, block] : blocks_) bytes += block.counted;
+    return bytes;
+  }
+
+  // The pages that live blocks touch, and those that live graphs do.
+  uint64_t PinnedBytes() const {
+    std::map<CUdeviceptr, size_t> pages;
+    const auto pin = [&](const char* data, uint64_t bytes) {
+      const auto begin = reinterpret_cast<CUdeviceptr>(data);
+      CUdeviceptr page = begin;
+      for (size_t size = 0; page + size < begin + bytes; pages[page] = size) {
+        Expect(cuMemGetAddressRange(&page, &size, page + size) == CUDA_SUCCESS,
+               "a block has lost its memory");
+      }
+    };
+    for (const auto& [data, block] : blocks_) pin(data, block.size);
+    for (const auto& [id, graph] : graphs_) {
+      for (const auto& [data, bytes] : graph.blocks) pin(data, bytes);
+    }
+    uint64_t bytes = 0;
+    for (const auto& [page, size] : pages) bytes += size;
+    return bytes;
+  }
+
+  // A request takes and gives back little more than it needs.
+  void CheckCost(uint64_t size, const Statistics& before, uint64_t releases) {
+    if (!options_.vmm || injected_) return;
+    const uint64_t granules = size / kGranule + 2;
+    Expect(allocator_->GetStatistics().reserved_bytes <=
+               before.reserved_bytes + granules * kGranule,
+           "the pool grew by more than the request");
+    Expect(last_graph_ != 0 || before.reserved_bytes > limit_ ||
+               releases <= 2 * granules + before.pending_bytes / kGranule,
+           "the pool gave back far more than the request");
+  }
+
+  // Free memory is usable memory, so a refusal needs a reason. And its
+  // shortfall must be enough.
+  template <typename Ask>
+  absl::StatusOr<void*> AfterRefusal(absl::Status status, uint64_t size,
+                                     Ask ask) {
     Expect(absl::IsResourceExhausted(status), status.ToString());
     ++coverage_.refusals;
-    if (injected_ || !options_.vmm || !options_.cross_stream_waits ||
-        last_graph_ != 0) {
-      return;
+    if (injected_) return status;
+    if (std::exchange(graphs_linger_, false) || !options_.cross_stream_waits) {
+      fake_cuda::FinishAll();
+      absl::StatusOr<void*> again = ask();
+      if (again.ok()) return again;
+      status = again.status();
     }
-    constexpr uint64_t kPage = fake_cuda::kGranularity;
-    uint64_t pages = RoundUp(size, kPage) / kPage;
-    uint64_t covered_to = 0;
-    for (const auto& [data, block] : blocks_) {
-      const auto begin = reinterpret_cast<uint64_t>(data);
-      const uint64_t end = RoundUp(begin + block.size, kPage) / kPage;
-      pages += end - std::max(begin / kPage, covered_to);
-      covered_to = end;
+    // Work that no event can mark yet, or that only a device wait covers.
+    const bool may_be_blind =
+        capturing_ || (allocator_->GetStatistics().pending_bytes > 0 &&
+                       (!options_.cross_stream_waits ||
+                        (!machine_.free_waits && !graphs_.empty())));
+    if (options_.vmm && !may_be_blind) {
+      ++coverage_.judged_refusals;
+      Expect(PinnedBytes() + RoundUp(size, kGranule) > limit_,
+             "refused with room to spare: " + status.ToString());
     }
-    Expect(
-        pages * kPage > limit_ || allocator_->GetStatistics().pending_bytes > 0,
-        "refused with room to spare: " + status.ToString());
+    const uint64_t enough =
+        limit_ + GetOutOfMemory(status).value().shortfall_bytes;
+    if (enough > capacity_ || !OneIn(4)) return status;
+    Expect(allocator_->SetLimit(limit_ = enough));
+    absl::StatusOr<void*> again = ask();
+    Expect(again.ok(), "the shortfall was not enough: " + status.ToString());
+    return again;
   }
 
   void Free() {
@@ -264,12 +329,16 @@ class RandomProgram {
 
   void Progress() { fake_cuda::FinishOne(random_()); }
 
-  void FreeInCallback() {
+  void FreeOnNoStream() {
     const Block* block = PickBlock();
     if (block == nullptr) return;
     cuStreamSynchronize(streams_[block->stream]);
-    fake_cuda::RunAsHostCallback(
-        [&] { Expect(allocator_->FreeFinished(block->data)); });
+    if (OneIn(2)) {
+      Insist([&] { return allocator_->Free(block->data, Stream::None()); });
+    } else {
+      fake_cuda::RunAsHostCallback(
+          [&] { Expect(allocator_->FreeFinished(block->data)); });
+    }
     blocks_.erase(block->data);
   }
 
@@ -336,7 +405,18 @@ class RandomProgram {
       capturing_ = 1 + Below(kStreams - 1);
       graphs_[++last_graph_];
       BeginCapture(streams_[*capturing_]);
+      // Where a free does not wait, the pool's last resort is a wait for the
+      // device, which only a capture that it has seen can prevent.
+      if (!machine_.free_waits) ShowCapture();
     }
+  }
+
+  void ShowCapture() {
+    CUstream stream = streams_[*capturing_];
+    const absl::StatusOr<Buffer> block = allocator_->Allocate(1, stream);
+    if (!block.ok()) return;
+    graphs_[last_graph_].blocks.emplace_back(block->as<char>(), 1);
+    peak_bytes_ = std::max(peak_bytes_, LiveBytes() + 256);
   }
 
   void UseGraph() {
@@ -356,6 +436,7 @@ class RandomProgram {
   void DestroyGraph(int id) {
     const Graph graph = std::move(graphs_.extract(id).mapped());
     cuGraphExecDestroy(graph.executable);
+    graphs_linger_ |= graph.last_stream.has_value();
     for (auto& [data, block] : blocks_) {
       if (block.graph != id) continue;
       block.graph = 0;
@@ -363,12 +444,12 @@ class RandomProgram {
     }
   }
 
-  void Squeeze() {
+  void TrimOrLimit() {
     if (OneIn(2)) {
       Insist([&] { return allocator_->Trim().status(); });
       return;
     }
-    limit_ = OneIn(2) ? kCapacity : (16 + Below(112)) * 2 * kMiB;
+    limit_ = OneIn(2) ? capacity_ : (16 + Below(112)) * kGranule * scale_;
     Insist([&] { return allocator_->SetLimit(limit_); });
   }
 
@@ -376,6 +457,8 @@ class RandomProgram {
     Expect(allocator_->CheckInvariants());
     const Statistics statistics = allocator_->GetStatistics();
     Expect(statistics.live_blocks == blocks_.size(), "wrong count of blocks");
+    Expect(statistics.in_use_bytes == LiveBytes(), "wrong bytes in use");
+    Expect(statistics.peak_in_use_bytes == peak_bytes_, "wrong peak");
     Expect(statistics.reserved_bytes == fake_cuda::Held().bytes,
            "the pool and the driver disagree on the bytes held");
     for (const auto& [data, block] : blocks_) {
@@ -390,9 +473,12 @@ class RandomProgram {
     for (const auto& [data, block] : blocks_) {
       Expect(allocator_->Free(data, streams_[block.stream]));
     }
-    Expect(allocator_->SetLimit(kCapacity));
-    Expect(allocator_->SynchronizeDevice());
-    fake_cuda::AnnounceDeadGraphs();
+    Expect(allocator_->SetLimit(capacity_));
+    // Only the program knows when a launch ends, or may wait if it forbade
+    // that.
+    if (graphs_linger_ || !options_.cross_stream_waits) fake_cuda::FinishAll();
+    if (!options_.cross_stream_waits) Expect(allocator_->Trim().status());
+    Expect(allocator_->Allocate(capacity_).status());
     const Statistics statistics = allocator_->GetStatistics();
     coverage_.remapped_bytes += statistics.remapped_bytes;
     coverage_.stream_waits += statistics.stream_waits;
@@ -406,13 +492,17 @@ class RandomProgram {
   }
 
   const uint64_t seed_;
+  const uint64_t scale_ = ScaleFor(seed_);
+  const uint64_t capacity_ = 256 * kMiB * scale_;
   std::mt19937_64 random_;
   ProgramCoverage& coverage_;
   uint64_t step_ = 0;
   bool injected_ = false;
 
+  fake_cuda::Machine machine_;
   Options options_;
-  uint64_t limit_ = kCapacity;
+  uint64_t limit_ = capacity_;
+  uint64_t peak_bytes_ = 0;
   std::unique_ptr<Allocator> allocator_;
   std::array<CUstream, kStreams> streams_{};
   std::array<bool, kStreams> attached_{};
@@ -422,6 +512,7 @@ class RandomProgram {
   std::map<char*, Block> blocks_;
   std::map<int, Graph> graphs_;
   int last_graph_ = 0;
+  bool graphs_linger_ = false;  // Destroyed, but a launch may be unfinished.
 };
 
 }  // namespace

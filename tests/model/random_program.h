@@ -12,7 +12,9 @@ namespace headroom {
 struct ProgramCoverage {
   uint64_t allocations = 0;
   uint64_t refusals = 0;
+  uint64_t judged_refusals = 0;
   uint64_t remapped_bytes = 0;
+  uint64_t blocks_on_second_mappings = 0;
   uint64_t stream_waits = 0;
   uint64_t synchronizations = 0;
   uint64_t graph_launches = 0;

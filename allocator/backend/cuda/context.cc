@@ -15,7 +15,7 @@
 
 namespace headroom {
 
-absl::StatusOr<std::shared_ptr<CudaContext>> CudaContext::Open(int ordinal) {
+absl::StatusOr<PrimaryContext> PrimaryContext::Retain(int ordinal) {
   HEADROOM_ASSIGN_OR_RETURN(const Driver* cu, Driver::Get());
   int count = 0;
   HEADROOM_RETURN_IF_ERROR(
@@ -26,11 +26,19 @@ absl::StatusOr<std::shared_ptr<CudaContext>> CudaContext::Open(int ordinal) {
   }
   CUdevice device = 0;
   CUcontext handle = nullptr;
-  unsigned long long id = 0;
   HEADROOM_RETURN_IF_ERROR(
       cu->ToStatus(cu->DeviceGet(&device, ordinal), "cuDeviceGet"));
   HEADROOM_RETURN_IF_ERROR(cu->ToStatus(
       cu->DevicePrimaryCtxRetain(&handle, device), "cuDevicePrimaryCtxRetain"));
+  return PrimaryContext{device, handle};
+}
+
+absl::StatusOr<std::shared_ptr<CudaContext>> CudaContext::Open(int ordinal) {
+  HEADROOM_ASSIGN_OR_RETURN(const PrimaryContext primary,
+                            PrimaryContext::Retain(ordinal));
+  HEADROOM_ASSIGN_OR_RETURN(const Driver* cu, Driver::Get());
+  const auto [device, handle] = primary;
+  unsigned long long id = 0;
   HEADROOM_RETURN_IF_ERROR(
       cu->ToStatus(cu->CtxGetId(handle, &id), "cuCtxGetId"));
   return std::shared_ptr<CudaContext>(new CudaContext(*cu, device, handle, id));

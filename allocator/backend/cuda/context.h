@@ -17,8 +17,17 @@
 
 namespace headroom {
 
-// Thread-safe. The context is retained for good: releasing the last reference
-// would reset the device under the rest of the program.
+struct PrimaryContext {
+  // For good: releasing the last reference would reset the device under the
+  // rest of the program.
+  static absl::StatusOr<PrimaryContext> Retain(int ordinal);
+
+  CUdevice device = 0;
+  CUcontext handle = nullptr;
+};
+
+// Thread-safe. Opening one takes the lock of ProcessWatch, which is held at
+// exit while pools are called, so no pool's mutex may be held.
 class CudaContext {
  public:
   static absl::StatusOr<std::shared_ptr<CudaContext>> Open(int ordinal);

@@ -58,7 +58,9 @@ class DeviceMemory : public Memory {
                .capacity = capacity,
                .default_limit = capacity,
                .default_reserve = std::min<uint64_t>(capacity / 32, kGiB),
-               .maps_pages = false};
+               .maps_pages = false,
+               .free_bytes_error = 16 * kMiB,
+               .most_mappings = kMostMappingsOnGpu};
     if (allow_vmm &&
         Has(CU_DEVICE_ATTRIBUTE_VIRTUAL_MEMORY_MANAGEMENT_SUPPORTED)) {
       // Some virtual GPUs claim support and then refuse. A full device is no
@@ -120,23 +122,24 @@ class DeviceMemory : public Memory {
 
   absl::Status EnablePeerAccess(int peer_device,
                                 absl::Span<const Range> mapped) override {
-    HEADROOM_ASSIGN_OR_RETURN(const auto peer, CudaContext::Open(peer_device));
+    HEADROOM_ASSIGN_OR_RETURN(const PrimaryContext peer,
+                              PrimaryContext::Retain(peer_device));
     if (std::ranges::any_of(access_, [&](const CUmemAccessDesc& granted) {
-          return granted.location.id == peer->device();
+          return granted.location.id == peer.device;
         })) {
       return absl::OkStatus();
     }
     int possible = 0;
     HEADROOM_RETURN_IF_ERROR(HEADROOM_CALL(DeviceCanAccessPeer, &possible,
-                                           peer->device(), context_->device()));
+                                           peer.device, context_->device()));
     if (possible == 0) {
       return absl::FailedPreconditionError(
           absl::StrCat("device ", peer_device, " has no peer access to device ",
                        context_->device()));
     }
-    access_.push_back(ReadWrite(peer->device()));
+    access_.push_back(ReadWrite(peer.device));
     const absl::Status granted =
-        traits_.maps_pages ? GrantAll(mapped) : OpenRegionsTo(*peer);
+        traits_.maps_pages ? GrantAll(mapped) : OpenRegionsTo(peer);
     if (!granted.ok()) access_.pop_back();
     return granted;
   }
@@ -186,8 +189,8 @@ class DeviceMemory : public Memory {
     return absl::OkStatus();
   }
 
-  absl::Status OpenRegionsTo(const CudaContext& peer) {
-    return context_->CallIn(peer.handle(), "cuCtxEnablePeerAccess", [&] {
+  absl::Status OpenRegionsTo(PrimaryContext peer) {
+    return context_->CallIn(peer.handle, "cuCtxEnablePeerAccess", [&] {
       const CUresult result = cu_.CtxEnablePeerAccess(context_->handle(), 0);
       return result == CUDA_ERROR_PEER_ACCESS_ALREADY_ENABLED ? CUDA_SUCCESS
                                                               : result;

@@ -2,12 +2,17 @@
 
 #include <cuda.h>
 
+#include <atomic>
+#include <bit>
+#include <chrono>
+#include <cstddef>
+#include <map>
 #include <memory>
+#include <thread>
 #include <utility>
 #include <vector>
 
 #include "absl/base/thread_annotations.h"
-#include "absl/container/flat_hash_map.h"
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
 #include "allocator/backend/cuda/context.h"
@@ -128,16 +133,11 @@ class CudaStreams final : public Streams {
     HEADROOM_RETURN_IF_ERROR(Call(stream, "cuStreamGetCtx", [&] {
       return cu_.StreamGetCtx(stream.handle(), &owner);
     }));
-    CUevent event = TakeSpare(owner);
-    if (event == nullptr) {
-      HEADROOM_RETURN_IF_ERROR(context_->CallIn(owner, "cuEventCreate", [&] {
-        return cu_.EventCreate(&event, CU_EVENT_DISABLE_TIMING);
-      }));
-    }
-    return Event(event, [this, owner](CUevent spare) {
-      const Hold hold(spare_lock_);
-      spare_events_[owner].push_back(spare);
-    });
+    return NewEventIn(owner);
+  }
+
+  absl::StatusOr<Event> NewEventLike(const Event& event) override {
+    return NewEventIn(std::get_deleter<Recycle>(event)->owner);
   }
 
   absl::Status Record(const Event& event, Stream stream) override {
@@ -170,11 +170,79 @@ class CudaStreams final : public Streams {
   }
 
   absl::Status SynchronizeDevice() override {
-    return context_->Call("cuCtxSynchronize",
-                          [&] { return cu_.CtxSynchronize(); });
+    for (CUcontext context : Contexts()) {
+      HEADROOM_RETURN_IF_ERROR(context_->CallIn(
+          context, "cuCtxSynchronize", [&] { return cu_.CtxSynchronize(); }));
+    }
+    return absl::OkStatus();
+  }
+
+  absl::Status WaitByFreeing() override {
+    for (CUcontext context : Contexts()) {
+      HEADROOM_RETURN_IF_ERROR(context_->CallIn(context, "cuMemFreeHost", [&] {
+        return frees_wait_ ? FreeSomething() : FreeBesideWork();
+      }));
+    }
+    return absl::OkStatus();
   }
 
  private:
+  struct Recycle {
+    void operator()(CUevent event) const {
+      const Hold hold(streams->spare_lock_);
+      streams->spare_events_[owner].push_back(event);
+    }
+
+    CudaStreams* streams;
+    CUcontext owner;
+  };
+
+  absl::StatusOr<Event> NewEventIn(CUcontext owner) {
+    CUevent event = TakeSpare(owner);
+    if (event == nullptr) {
+      HEADROOM_RETURN_IF_ERROR(context_->CallIn(owner, "cuEventCreate", [&] {
+        return cu_.EventCreate(&event, CU_EVENT_DISABLE_TIMING);
+      }));
+    }
+    return Event(event, Recycle{this, owner});
+  }
+
+  std::vector<CUcontext> Contexts() {
+    std::vector<CUcontext> contexts = {context_->handle()};
+    const Hold hold(spare_lock_);
+    for (const auto& [owner, events] : spare_events_) {
+      if (owner != contexts.front()) contexts.push_back(owner);
+    }
+    return contexts;
+  }
+
+  // Pinned memory, since the device may be full.
+  CUresult FreeSomething() {
+    void* block = nullptr;
+    const CUresult result = cu_.MemHostAlloc(&block, 1, 0);
+    if (result != CUDA_SUCCESS) return result;
+    const CUresult freed = cu_.MemFreeHost(block);
+    if (freed != CUDA_SUCCESS) cu_.MemFreeHost(block);
+    return freed;
+  }
+
+  // CUDA says only that a free may wait. So the first is made beside slow work
+  // on a stream that nothing else orders, to see that it does.
+  CUresult FreeBesideWork() {
+    CUstream stream = nullptr;
+    CUresult result = cu_.StreamCreate(&stream, CU_STREAM_NON_BLOCKING);
+    if (result != CUDA_SUCCESS) return result;
+    const CUhostFn sleep = [](void*) {
+      std::this_thread::sleep_for(std::chrono::milliseconds(20));
+    };
+    result = cu_.LaunchHostFunc(stream, sleep, nullptr);
+    if (result == CUDA_SUCCESS) result = FreeSomething();
+    if (result == CUDA_SUCCESS) result = cu_.StreamQuery(stream);
+    cu_.StreamDestroy(stream);
+    frees_wait_ = result == CUDA_SUCCESS;
+    return result;
+  }
+
   // A named stream knows its context, so the call usually needs none current.
   // The two default streams mean whichever context is.
   template <typename DriverCall>
@@ -203,7 +271,11 @@ class CudaStreams final : public Streams {
   CUevent TakeSpare(CUcontext owner) {
     const Hold hold(spare_lock_);
     std::vector<CUevent>& spares = spare_events_[owner];
-    if (spares.empty()) return nullptr;
+    if (spares.empty()) {
+      // Recycling must not need memory.
+      spares.reserve(std::bit_ceil(++events_created_));
+      return nullptr;
+    }
     CUevent event = spares.back();
     spares.pop_back();
     return event;
@@ -212,8 +284,10 @@ class CudaStreams final : public Streams {
   const std::shared_ptr<CudaContext> context_;
   const Driver& cu_;
   alignas(64) SpinLock spare_lock_;  // Away from what warm calls read.
-  absl::flat_hash_map<CUcontext, std::vector<CUevent>> spare_events_
+  std::map<CUcontext, std::vector<CUevent>> spare_events_
       ABSL_GUARDED_BY(spare_lock_);
+  size_t events_created_ ABSL_GUARDED_BY(spare_lock_) = 0;
+  std::atomic<bool> frees_wait_ = false;
 };
 
 }  // namespace

@@ -11,6 +11,7 @@
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
 #include "absl/strings/str_cat.h"
+#include "allocator/backend/process.h"
 #include "headroom/cuda_codes.h"
 #include "headroom/status_macros.h"
 
@@ -59,6 +60,7 @@ absl::StatusOr<Driver> Load() {
   HEADROOM_RETURN_IF_ERROR(status);
   status = driver.ToStatus(driver.Init(0), "cuInit");
   if (!status.ok()) return NoDriver(std::string(status.message()));
+  ProcessWatch::AnnounceExitFirst();
   pthread_atfork(nullptr, nullptr, [] { inherited = true; });
   return driver;
 }

@@ -35,6 +35,7 @@ namespace headroom {
   F(GetErrorName, 6000)                     \
   F(GraphRetainUserObject, 11030)           \
   F(Init, 2000)                             \
+  F(LaunchHostFunc, 10000)                  \
   F(MemAddressFree, 10020)                  \
   F(MemAddressReserve, 10020)               \
   F(MemAlloc, 3020)                         \
@@ -48,10 +49,13 @@ namespace headroom {
   F(MemRelease, 10020)                      \
   F(MemSetAccess, 10020)                    \
   F(MemUnmap, 10020)                        \
+  F(StreamCreate, 2000)                     \
+  F(StreamDestroy, 4000)                    \
   F(StreamGetCaptureInfo, 11030)            \
   F(StreamGetCtx, 9020)                     \
   F(StreamGetId, 12000)                     \
   F(StreamIsCapturing, 10000)               \
+  F(StreamQuery, 2000)                      \
   F(StreamWaitEvent, 3020)                  \
   F(ThreadExchangeStreamCaptureMode, 10010) \
   F(UserObjectCreate, 11030)                \
