@@ -15,6 +15,7 @@ endif()
 
 include(GNUInstallDirs)
 include(cmake/compile_options.cmake)
+include(cmake/layers.cmake)
 
 find_package(Threads REQUIRED)
 find_package(absl REQUIRED)

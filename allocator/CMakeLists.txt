@@ -1,56 +1,40 @@
-# The core is also linked by its own tests, which the shared library hides it
-# from.
-add_library(headroom_core OBJECT
-  core/heap.cc
-  core/heap_check.cc
-  core/window.cc)
-target_link_libraries(headroom_core PUBLIC
-  absl::btree absl::flat_hash_set absl::status absl::str_format)
-
-add_library(headroom SHARED
-  backend/asan_annotator.cc
-  backend/dry.cc
-  backend/host.cc
-  backend/process.cc
-  backend/system_memory.cc
-  interop/c_api.cc
-  interop/c_errors.cc
-  interop/default_allocators.cc
-  interop/python_hooks.cc
-  interop/runtime_calls.cc
-  pool/aliases.cc
-  pool/allocate.cc
-  pool/allocator.cc
-  pool/arena.cc
-  pool/arena_table.cc
-  pool/cache.cc
-  pool/call_stack.cc
-  pool/deferred_frees.cc
-  pool/fences.cc
-  pool/free.cc
-  pool/host_waits.cc
-  pool/inspect.cc
-  pool/miss.cc
-  pool/observers.cc
-  pool/options.cc
-  pool/owners.cc
-  pool/page_table.cc
-  pool/pool.cc
-  pool/release_callbacks.cc
-  pool/usage.cc
-  pool/warm_path.cc
-  report/bytes.cc
-  report/diagnosis.cc
-  report/json.cc
-  report/out_of_memory.cc
-  report/pool_diagnosis.cc
-  report/snapshot.cc
-  report/snapshot_text.cc
-  report/trace_writer.cc)
+headroom_hide_source_tree()
+add_library(headroom SHARED)
 add_library(headroom::headroom ALIAS headroom)
 
+add_library(headroom_base INTERFACE)
+headroom_expose(headroom_base INTERFACE allocator/base)
+target_link_libraries(headroom_base INTERFACE
+  absl::cleanup absl::status absl::statusor absl::str_format absl::strings
+  Threads::Threads)
+
+headroom_add_layer(core
+  SOURCES heap.cc heap_check.cc window.cc
+  USES headroom_base absl::flat_hash_set)
+headroom_add_layer(report
+  SOURCES bytes.cc diagnosis.cc json.cc out_of_memory.cc pool_diagnosis.cc
+          snapshot.cc snapshot_text.cc trace_writer.cc
+  USES headroom_base absl::flat_hash_map absl::time nlohmann_json::nlohmann_json)
+headroom_add_layer(backend
+  SOURCES asan_annotator.cc dry.cc host.cc process.cc system_memory.cc
+  USES headroom_base absl::btree ${CMAKE_DL_LIBS})
+headroom_add_layer(pool
+  SOURCES aliases.cc allocate.cc allocator.cc arena.cc arena_table.cc cache.cc
+          call_stack.cc deferred_frees.cc fences.cc free.cc host_waits.cc
+          inspect.cc miss.cc observers.cc options.cc owners.cc page_table.cc
+          pool.cc release_callbacks.cc usage.cc warm_path.cc
+  USES headroom_backend headroom_core headroom_report absl::symbolize)
+headroom_add_layer(recovery
+  SOURCES attempt.cc batch_search.cc library_errors.cc micro_batcher.cc
+          piece_sizer.cc ragged.cc slices.cc tiles.cc trial_planner.cc
+  USES headroom_base)
+headroom_add_layer(interop
+  SOURCES batch_search_c.cc c_api.cc c_errors.cc default_allocators.cc
+          python_hooks.cc runtime_calls.cc
+  USES headroom_pool)
+
 if(HEADROOM_HAS_CUDA)
-  target_sources(headroom PRIVATE
+  target_sources(headroom_backend PRIVATE
     backend/cuda/context.cc
     backend/cuda/cuda_backend.cc
     backend/cuda/cuda_memory.cc
@@ -59,24 +43,21 @@ if(HEADROOM_HAS_CUDA)
   # Older toolkits lack NVTX's memory extension.
   find_file(HEADROOM_NVTX_MEMORY nvtx3/nvToolsExtMem.h ${CUDAToolkit_INCLUDE_DIRS})
   if(HEADROOM_NVTX_MEMORY)
-    target_sources(headroom PRIVATE backend/cuda/nvtx_annotator.cc)
+    target_sources(headroom_backend PRIVATE backend/cuda/nvtx_annotator.cc)
     set_source_files_properties(backend/cuda/cuda_backend.cc PROPERTIES
       COMPILE_DEFINITIONS HEADROOM_HAS_NVTX)
   endif()
-  target_include_directories(headroom SYSTEM PRIVATE ${CUDAToolkit_INCLUDE_DIRS})
+  target_include_directories(headroom_backend SYSTEM PRIVATE
+    ${CUDAToolkit_INCLUDE_DIRS})
 else()
-  target_sources(headroom PRIVATE backend/no_cuda.cc)
+  target_sources(headroom_backend PRIVATE backend/no_cuda.cc)
 endif()
 
 target_include_directories(headroom PUBLIC
   $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>
   $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>)
 target_compile_features(headroom INTERFACE cxx_std_17)
-target_link_libraries(headroom
-  PUBLIC absl::status absl::statusor
-  PRIVATE headroom_core absl::cleanup absl::flat_hash_map absl::strings
-          absl::symbolize absl::time nlohmann_json::nlohmann_json
-          Threads::Threads ${CMAKE_DL_LIBS})
+target_link_libraries(headroom PUBLIC absl::status absl::statusor)
 
 # The driver calls back when a graph dies, so the code must never be unloaded.
 set(exports ${PROJECT_SOURCE_DIR}/cmake/exports.map)
@@ -88,6 +69,5 @@ set_target_properties(headroom PROPERTIES
   LINK_DEPENDS ${exports})
 
 add_subdirectory(interop)
-add_subdirectory(recovery)
 
 install(TARGETS headroom EXPORT headroom)

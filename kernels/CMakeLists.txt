@@ -2,6 +2,12 @@ find_package(OpenBLAS CONFIG REQUIRED)
 find_package(OpenMP REQUIRED COMPONENTS CXX)
 find_package(Eigen3 3.4 CONFIG REQUIRED)
 
+# The kernels see only the public API.
+headroom_hide_source_tree()
+add_library(headroom_kernel_headers INTERFACE)
+headroom_expose(headroom_kernel_headers INTERFACE kernels)
+link_libraries(headroom_kernel_headers)
+
 # Apart from the rest, so that the command can load modules without OpenBLAS.
 add_library(headroom_modules STATIC module.cc)
 target_link_libraries(headroom_modules

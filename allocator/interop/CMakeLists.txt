@@ -1,5 +1,7 @@
 # The cudaMalloc replacement. Neither form needs the CUDA Toolkit to build.
 
+include_directories(${PROJECT_BINARY_DIR}/layers/headroom_interop)
+
 set(redirected
   cudaDeviceEnablePeerAccess cudaDeviceReset cudaFree cudaFreeAsync
   cudaFreeAsync_ptsz cudaFreeHost cudaGetLastError cudaHostAlloc cudaMalloc
