@@ -12,7 +12,7 @@ headroom_add_layer(core
   SOURCES heap.cc heap_check.cc window.cc
   USES headroom_base absl::flat_hash_set)
 headroom_add_layer(report
-  SOURCES bytes.cc diagnosis.cc json.cc out_of_memory.cc pool_diagnosis.cc
+  SOURCES bytes.cc diagnosis.cc durable_file.cc json.cc out_of_memory.cc pool_diagnosis.cc
           snapshot.cc snapshot_text.cc trace_writer.cc
   USES headroom_base absl::flat_hash_map absl::time nlohmann_json::nlohmann_json)
 headroom_add_layer(backend

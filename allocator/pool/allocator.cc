@@ -171,7 +171,7 @@ Statistics Allocator::GetStatistics() const {
   return CountAll(pool_->parts());
 }
 
-std::vector<OwnerUsage> Allocator::UsageByOwner() const {
+std::vector<OwnerStatistics> Allocator::UsageByOwner() const {
   if (pool_->forked()) return {};
   return headroom::UsageByOwner(pool_->parts());
 }

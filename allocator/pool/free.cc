@@ -1,6 +1,7 @@
 // The full path of a free: on another stream, during a capture, or with further
 // streams declared.
 
+#include <new>
 #include <optional>
 #include <utility>
 
@@ -53,7 +54,16 @@ absl::Status Pool::Free(void* pointer, Stream stream) {
   absl::Status status = state.ok() ? Free(block, *state) : state.status();
   // A lost pool hands out nothing more, so only the books are left to keep.
   if (!status.ok()) return Health().ok() ? status : FreeFinished(pointer);
-  if (warm_.Detoured(WarmPath::kOverLimit)) ShrinkToLimit();
+  try {
+    // What a block of an alias borrowed is there for the very next request.
+    if (block.home == &parts_.aliases.arena()) {
+      const Hold hold(parts_.mutex);
+      parts_.deferred.Sort();
+    }
+    if (warm_.Detoured(WarmPath::kOverLimit)) ShrinkToLimit();
+  } catch (const std::bad_alloc&) {  // NOLINT(bugprone-empty-catch)
+    // The block is freed, and the next miss does the rest.
+  }
   return status;
 }
 
@@ -97,10 +107,7 @@ absl::Status Pool::FreeCapturedOrShared(const Block& block, StreamState state) {
       home.Free(address)) {
     return absl::OkStatus();
   }
-  HEADROOM_RETURN_IF_ERROR(Defer(block, std::move(fence)));
-  // What a block of an alias borrowed is at once there for the next request.
-  if (&home == &parts_.aliases.arena()) parts_.deferred.Sort();
-  return absl::OkStatus();
+  return Defer(block, std::move(fence));
 }
 
 absl::Status Pool::FreeFinished(void* pointer) {

@@ -149,18 +149,18 @@ Statistics CountAll(Parts& pool) {
   return s;
 }
 
-std::vector<OwnerUsage> UsageByOwner(Parts& pool) {
+std::vector<OwnerStatistics> UsageByOwner(Parts& pool) {
   const std::vector<UsageMeter::Usage> by_id = pool.meter.ByOwner();
   // Stacks that read alike are one owner.
-  std::map<std::string, OwnerUsage> by_name;
+  std::map<std::string, OwnerStatistics> by_name;
   for (OwnerId id = 0; id < by_id.size(); ++id) {
     if (by_id[id].peak_bytes == 0) continue;
-    OwnerUsage& usage = by_name[OwnerName(id)];
+    OwnerStatistics& usage = by_name[OwnerName(id)];
     usage.bytes += by_id[id].bytes;
     usage.blocks += by_id[id].blocks;
     usage.peak_bytes += by_id[id].peak_bytes;
   }
-  std::vector<OwnerUsage> owners;
+  std::vector<OwnerStatistics> owners;
   for (auto& [name, usage] : by_name) {
     usage.name = name;
     owners.push_back(std::move(usage));
@@ -192,11 +192,12 @@ OutOfMemory DescribeFailure(Parts& pool, const Request& request,
                          .remaps = traits.maps_pages,
                          .tag = OwnerName(request.owner),
                          .requested_bytes = request.bytes,
-                         .capacity_bytes = traits.capacity,
-                         .largest_owners = UsageByOwner(pool)};
-  auto& owners = failure.largest_owners;
-  std::erase_if(owners, [](const OwnerUsage& o) { return o.blocks == 0; });
-  owners.resize(std::min(owners.size(), kOwnersInFailure));
+                         .capacity_bytes = traits.capacity};
+  for (const OwnerUsage& owner : UsageByOwner(pool)) {
+    if (owner.blocks == 0) break;
+    failure.largest_owners.push_back(owner);
+    if (failure.largest_owners.size() == kOwnersInFailure) break;
+  }
 
   const Hold hold(pool.mutex);
   const Statistics s = CountAll(pool);

@@ -35,7 +35,7 @@ Statistics CountAll(Parts& pool);
 absl::Status CheckInvariants(Parts& pool);
 
 // These take it as they need it.
-std::vector<OwnerUsage> UsageByOwner(Parts& pool);
+std::vector<OwnerStatistics> UsageByOwner(Parts& pool);
 Snapshot TakeSnapshot(Parts& pool);
 // A request of no bytes describes a limit that is below the live blocks.
 OutOfMemory DescribeFailure(Parts& pool, const Request& request,

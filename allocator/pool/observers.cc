@@ -13,9 +13,10 @@
 
 namespace headroom {
 
-void Observers::OnAllocate(Range block, Stream stream, OwnerId /*owner*/) {
+void Observers::OnAllocate(Range block, Stream stream, OwnerId owner) {
   pool_.backend.annotator->OnAllocate(block);
-  if (trace_) trace_->Write(TraceWriter::Action::kAllocate, block, stream);
+  if (trace_)
+    trace_->Write(TraceWriter::Action::kAllocate, block, stream, owner);
 }
 
 void Observers::OnFree(Range block, Stream stream) {
@@ -24,10 +25,10 @@ void Observers::OnFree(Range block, Stream stream) {
 }
 
 void Observers::OnFailure(const OutOfMemory& failure, Stream stream,
-                          OwnerId /*owner*/) {
+                          OwnerId owner) {
   if (trace_) {
     trace_->Write(TraceWriter::Action::kFailure, {0, failure.requested_bytes},
-                  stream);
+                  stream, owner);
   }
   if (pool_.options.dump_on_oom.empty()) return;
   Snapshot snapshot = TakeSnapshot(pool_);
@@ -37,7 +38,7 @@ void Observers::OnFailure(const OutOfMemory& failure, Stream stream,
 }
 
 void Observers::OnEnd() {
-  if (trace_) trace_->StopBuffering();
+  if (trace_) trace_->Finish();
   if (!pool_.options.leak_report || leaks_reported_.exchange(true)) return;
   std::string rows;
   uint64_t bytes = 0;

@@ -68,7 +68,8 @@ absl::StatusOr<std::unique_ptr<Pool>> Pool::Open(Options options) {
   }
   std::unique_ptr<TraceWriter> trace;
   if (!options.record.empty()) {
-    HEADROOM_ASSIGN_OR_RETURN(trace, TraceWriter::Open(options.record));
+    HEADROOM_ASSIGN_OR_RETURN(trace,
+                              TraceWriter::Open(options.record, OwnerName));
   }
   return absl::WrapUnique(
       new Pool(std::move(options), std::move(backend), std::move(trace)));

@@ -46,7 +46,7 @@ NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(
     OutOfMemory, cause, backend, device, remaps, tag, requested_bytes,
     limit_bytes, capacity_bytes, device_free_bytes, reserved_bytes,
     in_use_bytes, cached_bytes, pending_bytes, graph_bytes, largest_free_bytes,
-    shortfall_bytes, largest_owners)
+    shortfall_bytes, largest_owners, whole_page_bytes)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(
     Statistics, limit_bytes, reserved_bytes, in_use_bytes, cached_bytes,
     pending_bytes, graph_bytes, live_blocks, physical_handles,

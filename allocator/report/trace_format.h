@@ -21,24 +21,32 @@ inline constexpr char kTraceHeader[] =
 
 enum class TraceAction { kAllocate, kFree, kFailure };
 
-// Finishes a line of which `out` has the thread and the time.
-inline void AppendTraceEvent(TraceAction action, Range block, uint64_t stream,
-                             absl::string_view owner, std::string& out) {
+// From the comma after the time to the one before the owner.
+inline void AppendTraceFields(TraceAction action, Range block, uint64_t stream,
+                              std::string& out) {
   constexpr std::array kActions = {",allocate,0x", ",free,0x",
                                    ",allocate failure,0x"};
-  // Even with every byte doubled, the line stays within what readers take.
-  constexpr size_t kLongestOwner = 1900;
   absl::StrAppend(&out, kActions[static_cast<size_t>(action)],
                   absl::Hex(block.address), ",", block.size, ",0x",
                   absl::Hex(stream), ",");
-  if (!owner.empty()) {
-    absl::StrAppend(
-        &out, "\"",
-        absl::StrReplaceAll(owner.substr(0, kLongestOwner),
-                            {{"\"", "\"\""}, {"\n", " "}, {"\r", " "}}),
-        "\"");
-  }
-  out += '\n';
+}
+
+inline std::string TraceEnding(absl::string_view owner) {
+  // Even with every byte doubled, the line stays within what readers take.
+  constexpr size_t kLongestOwner = 1900;
+  if (owner.empty()) return "\n";
+  return absl::StrCat(
+      "\"",
+      absl::StrReplaceAll(owner.substr(0, kLongestOwner),
+                          {{"\"", "\"\""}, {"\n", " "}, {"\r", " "}}),
+      "\"\n");
+}
+
+// Finishes a line of which `out` has the thread and the time.
+inline void AppendTraceEvent(TraceAction action, Range block, uint64_t stream,
+                             absl::string_view owner, std::string& out) {
+  AppendTraceFields(action, block, stream, out);
+  out += TraceEnding(owner);
 }
 
 }  // namespace headroom

@@ -6,50 +6,44 @@
 #include <cstdint>
 #include <memory>
 #include <string>
+#include <vector>
 
 #include "absl/base/thread_annotations.h"
 #include "absl/status/statusor.h"
-#include "absl/strings/string_view.h"
 #include "allocator/base/locks.h"
 #include "allocator/base/range.h"
+#include "allocator/report/durable_file.h"
 #include "allocator/report/trace_format.h"
 #include "headroom/stream.h"
 
 namespace headroom {
 
-// Thread-safe. It keeps its own buffer, because a forked child would write
-// stdio's out a second time.
+// Thread-safe. A line is in the file by the time Write() returns.
 class TraceWriter {
  public:
   using Action = TraceAction;
+  // Owners are small numbers, and zero is none.
+  using OwnerNamer = std::string (*)(uint32_t owner);
 
-  // Refuses a file that another writer has open.
+  // If another writer has the file, takes NAME.2.EXTENSION, and so on.
   static absl::StatusOr<std::unique_ptr<TraceWriter>> Open(
-      const std::string& path);
+      const std::string& path, OwnerNamer name_of);
 
-  TraceWriter(const TraceWriter&) = delete;
-  TraceWriter& operator=(const TraceWriter&) = delete;
-  ~TraceWriter();
-
-  // A failure is flushed at once, since the program may be about to die of it.
-  void Write(Action action, Range block, Stream stream,
-             absl::string_view owner = {});
-  // Flushes, and from now on writes each line as it comes.
-  void StopBuffering();
+  void Write(Action action, Range block, Stream stream, uint32_t owner = 0);
+  // Leaves a tidy file, though later lines are still added.
+  void Finish();
 
  private:
-  TraceWriter(int file, std::string path);
+  TraceWriter(int file, const std::string& path, OwnerNamer name_of);
 
-  void Flush() ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
-
-  const int file_;
-  const std::string path_;
-  Mutex mutex_;
-  std::string buffer_ ABSL_GUARDED_BY(mutex_);
-  bool buffering_ ABSL_GUARDED_BY(mutex_) = true;
-  bool broken_ ABSL_GUARDED_BY(mutex_) = false;
-  int64_t clock_second_ ABSL_GUARDED_BY(mutex_) = -1;
-  std::string clock_ ABSL_GUARDED_BY(mutex_);  // That second as "HH:MM:SS."
+  const OwnerNamer name_of_;
+  SpinLock lock_;
+  DurableFile file_ ABSL_GUARDED_BY(lock_);
+  std::string line_ ABSL_GUARDED_BY(lock_);
+  // What follows each owner's last comma, or empty if it has not been met.
+  std::vector<std::string> endings_ ABSL_GUARDED_BY(lock_);
+  int64_t clock_second_ ABSL_GUARDED_BY(lock_) = -1;
+  std::string clock_ ABSL_GUARDED_BY(lock_);  // That second as "HH:MM:SS."
 };
 
 }  // namespace headroom

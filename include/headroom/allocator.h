@@ -123,7 +123,7 @@ class HEADROOM_API Allocator {
   const Options& options() const;
   Statistics GetStatistics() const;
   // Each owner that has or has had blocks since ResetPeaks(), largest first.
-  std::vector<OwnerUsage> UsageByOwner() const;
+  std::vector<OwnerStatistics> UsageByOwner() const;
   void ResetPeaks();
   // The most that live blocks could still grow by, within limit and device.
   absl::StatusOr<uint64_t> AvailableBytes() const;

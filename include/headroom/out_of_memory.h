@@ -22,7 +22,10 @@ struct OwnerUsage {
   std::string name;
   uint64_t bytes = 0;
   uint64_t blocks = 0;
-  uint64_t peak_bytes = 0;  // Since ResetPeaks(). Dumps do not have it.
+};
+
+struct OwnerStatistics : OwnerUsage {
+  uint64_t peak_bytes = 0;  // Since the last ResetPeaks().
 };
 
 // reserved_bytes = in_use_bytes + cached_bytes + pending_bytes + graph_bytes.

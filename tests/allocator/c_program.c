@@ -1,6 +1,7 @@
 // A C program on the C interface: c_program SCENE [PATH]. process_test.cc runs
 // each scene in a process of its own, with its own options and driver.
 
+#include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -120,6 +121,13 @@ int main(int argc, char** argv) {
     Exit();
   } else if (strncmp(scene, "fork", 4) == 0) {
     Fork(strcmp(scene, "fork-host") == 0);
+  } else if (strcmp(scene, "calls") == 0) {
+    for (int i = 0; i < 10000; ++i) {
+      void* block = headroom_malloc(1 << 20, 0, NULL);
+      CHECK(block != NULL);
+      headroom_free(block, 0, 0, NULL);
+    }
+    if (argc > 2) raise(SIGKILL);
   } else {
     CHECK(headroom_malloc(1, 0, NULL) != NULL);
   }

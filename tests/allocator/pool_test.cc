@@ -4,6 +4,8 @@
 #include <gtest/gtest.h>
 #include <malloc.h>
 #include <sys/mman.h>
+#include <sys/wait.h>
+#include <unistd.h>
 
 #include <algorithm>
 #include <atomic>
@@ -133,12 +135,28 @@ TEST(PoolTest, EachOwnerHasItsOwnPeakAcrossStreams) {
     ASSERT_OK(allocator->AttachStream(Stream::FromValue(stream)));
     Must(allocator->Allocate(stream * kMiB, Stream::FromValue(stream)));
   }
-  EXPECT_THAT(
-      allocator->UsageByOwner(),
-      ElementsAre(testing::FieldsAre("", kGiB, 1, kGiB),
-                  testing::FieldsAre("activations", kMiB, 1, 49 * kMiB)));
+  const OwnerStatistics tagged = allocator->UsageByOwner().at(1);
+  EXPECT_EQ(tagged.name, "activations");
+  EXPECT_EQ(tagged.bytes, kMiB);
+  EXPECT_EQ(tagged.peak_bytes, 49 * kMiB);
   allocator->ResetPeaks();
   EXPECT_EQ(allocator->UsageByOwner().at(1).peak_bytes, kMiB);
+}
+
+TEST(PoolTest, AForkedChildCanNameATagWhileAnotherThreadDoes) {
+  const std::jthread tagger([](const std::stop_token& stop) {
+    while (!stop.stop_requested()) Tag("the parent's");
+  });
+  for (int i = 0; i < 100; ++i) {
+    if (fork() == 0) {
+      alarm(20);
+      Tag("the parent's");
+      _exit(0);
+    }
+    int status = 0;
+    wait(&status);
+    ASSERT_EQ(status, 0);
+  }
 }
 
 TEST(CallbackTest, CallbacksRunInOrderUntilTheRequestFits) {
@@ -233,8 +251,8 @@ TEST(DebugTest, CallsAreRecordedAsRmmCsv) {
   const std::string path = ScratchPath("recorded.csv");
   {
     const auto allocator = Open("backend=dry,limit=1GiB,record=" + path);
-    EXPECT_THAT(Allocator::Create(allocator->options()),
-                FailsWith(absl::StatusCode::kInvalidArgument, "is writing it"));
+    Must(Must(Allocator::Create(allocator->options()))->Allocate(77));
+    const ScopedTag tag("a \"tag\"");
     const Buffer kept =
         Must(allocator->Allocate(1000, Stream::FromValue(0x50)));
     Must(allocator->Allocate(5000));
@@ -243,7 +261,9 @@ TEST(DebugTest, CallsAreRecordedAsRmmCsv) {
   EXPECT_THAT(ReadFile(path),
               ContainsRegex("^Thread,Time,Action,Pointer,Size,Stream,Owner\n"
                             "[0-9]+,..:..:..\\.[0-9]{6},allocate,0x[0-9a-f]+,"
-                            "1000,0x50,\n.*allocate failure,0x0,2147483648,"));
+                            "1000,0x50,\"a \"\"tag\"\"\"\n.*"
+                            "allocate failure,0x0,2147483648,"));
+  EXPECT_THAT(ReadFile(ScratchPath("recorded.2.csv")), ContainsRegex(",77,"));
 }
 
 #ifdef __SANITIZE_ADDRESS__

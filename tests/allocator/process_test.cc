@@ -48,6 +48,28 @@ TEST(ProcessTest, AForkedChildSharesNeitherPagesNorTrace) {
   EXPECT_EQ(std::ranges::count(ReadFile(trace), '\n'), 3);
 }
 
+TEST(ProcessTest, ATraceHasEveryCallOfAKilledProgram) {
+  const std::string trace = ScratchPath("killed.csv");
+  RunScene(kOnHost + (",record=" + trace), "calls kill");
+  EXPECT_EQ(std::ranges::count(ReadFile(trace), '\n'), 20'001);
+}
+
+TEST(ProcessTest, ATraceThatCannotBeWrittenCostsOnlyTheTrace) {
+  const std::string record = kOnHost + std::string(",record=");
+  for (const std::string& command :
+       {"(" + record + "/dev/stdout c_program calls; echo $? >&2) | true",
+        record + "/dev/full c_program calls; echo $? >&2"}) {
+    EXPECT_THAT(Shell(command).err, testing::ContainsRegex("ends here.*\n0\n"));
+  }
+}
+
+#if !defined(__SANITIZE_ADDRESS__) && !defined(__SANITIZE_THREAD__)
+TEST(ProcessTest, ASmallAddressSpaceIsEnoughForWhatIsUsed) {
+  ExpectPasses("ulimit -v 100000; HEADROOM_OPTIONS=backend=host,limit=16GiB",
+               "calls");
+}
+#endif
+
 TEST(ProcessTest, TheDefaultAllocatorReportsLeaksAtExit) {
   EXPECT_THAT(RunScene(kOnHost + std::string(",leak_report=1"), "").err,
               HasSubstr("256 B never freed"));

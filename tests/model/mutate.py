@@ -65,8 +65,18 @@ MUTATIONS = [
         "!fences_.Finished(alias->last_work)",
         "false",
     ),
-    ("the end of an alias that lost a page", "cache.cc", "aliases_.Forget(claim.range());", ""),
-    ("the fence on moved pages", "cache.cc", "FreeEarly(chunk, pages.fence)", "MakeFree(chunk)"),
+    (
+        "the end of an alias that lost a page",
+        "cache.cc",
+        "aliases_.Forget(claim.range());",
+        "",
+    ),
+    (
+        "the fence on moved pages",
+        "cache.cc",
+        "FreeEarly(chunk, pages.fence)",
+        "MakeFree(chunk)",
+    ),
     (
         "the fence on an alias's loans",
         "deferred_frees.cc",
