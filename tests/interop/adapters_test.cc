@@ -85,7 +85,7 @@ TEST_F(AdapterTest, TheResourceThrowsTheFailureAsABadAlloc) {
     ADD_FAILURE() << "nothing was thrown";
   } catch (const std::bad_alloc& error) {
     EXPECT_EQ(dynamic_cast<const BadAlloc&>(error).failure().shortfall_bytes,
-              kMiB);
+              2 * kMiB);  // The limit is used in whole pages.
   }
   EXPECT_THROW(MemoryResource().allocate_sync(1, 3), std::runtime_error);
 }
