@@ -1,5 +1,5 @@
 headroom_add_test(run_test SOURCES run_test.cc)
-add_dependencies(run_test headroom_command)
+add_dependencies(run_test c_program headroom_command)
 
 if(NOT HEADROOM_HAS_CUDA)
   return()

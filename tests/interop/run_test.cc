@@ -148,6 +148,14 @@ TEST(RunTest, ThePageOfAnUnchangedProgramHasItsTrueCause) {
                              HasSubstr(R"("failures":[{)")));
 }
 
+TEST(RunTest, TheTraceOfAKilledProgramCanBeReplayed) {
+  const std::string trace = ScratchPath("killed.csv");
+  EXPECT_THAT(Shell("HEADROOM_OPTIONS=backend=dry,record=" + trace +
+                    " c_program calls kill; headroom replay --json " + trace)
+                  .out,
+              HasSubstr("\"events\":20000"));
+}
+
 TEST(RunTest, ASharedRuntimeIsReplacedRecordedAndDumped) {
   const ShellResult result =
       Shell("cd " + ScratchPath("") +

@@ -48,9 +48,13 @@ void ForEachLine(std::string text, BlockReader read_block, LineVisitor visit,
         visit(rest.substr(0, end), number);
         rest.remove_prefix(end + 1);
       }
-      check_length(rest.size());
       text.erase(0, text.size() - rest.size());
+      // It also leaves the NUL bytes that the file was grown with. One is kept
+      // for now, so that text after them is still an error.
+      if (text.ends_with('\0')) text.resize(text.find_last_not_of('\0') + 2);
+      check_length(text.size());
     } while (read_block(text));
+    if (text.ends_with('\0')) text.pop_back();
     try {
       visit(text, number);
     } catch (const UnfinishedLine&) {
