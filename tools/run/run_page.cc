@@ -2,6 +2,7 @@
 
 #include <glob.h>
 
+#include <algorithm>
 #include <cstdint>
 #include <filesystem>
 #include <optional>
@@ -38,9 +39,15 @@ std::vector<std::string> Matching(const std::string& pattern,
                                                               {"\\", "\\\\"}});
   glob_t found = {};
   glob(wildcards.c_str(), 0, nullptr, &found);
+  // A writer that finds its file in use takes NAME.2.EXTENSION, and so on.
+  std::filesystem::path numbered = wildcards;
+  numbered.replace_extension(".[0-9]*" + numbered.extension().string());
+  glob(numbered.c_str(), GLOB_APPEND, nullptr, &found);
   std::vector<std::string> paths(found.gl_pathv,
                                  found.gl_pathv + found.gl_pathc);
   globfree(&found);
+  std::ranges::sort(paths);
+  paths.erase(std::unique(paths.begin(), paths.end()), paths.end());
   std::erase_if(paths, [&](const std::string& path) {
     std::error_code error;
     return !std::filesystem::is_regular_file(path, error) ||
