@@ -101,6 +101,8 @@ TEST(LeakTest, GrowthAtEveryStepIsALeakAndStateMadeOnceIsNot) {
                 ElementsAre("train.py:6 log 8.00 MiB"))
         << job;
   }
+  EXPECT_THAT(TextOf(Trained("--leak 8 --fail")),
+              HasSubstr("1. Find what holds on"));
   const std::string path = Trained("--leak 8");
   EXPECT_EQ(Explained(path).at("steps_until_full"), nullptr);
   EXPECT_THAT(TextOf(path), Not(HasSubstr("`train.py:6 log` (")));

@@ -96,14 +96,6 @@ Advice LookOutsideTheGpu(const Incident& incident) {
       "memory fraction, or for another process that has since let go."};
 }
 
-Advice ForHealthyRun(const Incident& incident) {
-  Advice advice = AdviseOnStory(incident);
-  if (!advice.empty()) return advice;
-  return {
-      "To need less, start with the largest owners here. `--stacks` shows "
-      "where each allocates, and `--html FILE` for how long."};
-}
-
 Advice ForHealthyDump(const Incident& incident) {
   Advice advice = {
       "To see what grows, take a second dump later and run "
@@ -129,17 +121,24 @@ std::vector<std::string> Advise(const Explanation& explanation) {
   const auto add_targeted_or = [&](const auto&... usual) {
     targeted.empty() ? add(usual...) : add(targeted);
   };
+  // While memory leaks, any other remedy only puts the failure off.
+  add(StopLeak(incident));
   switch (explanation.diagnosis.cause) {
     case Cause::kNotOom:
-      return incident.facts.contains("has_events") ? ForHealthyRun(incident)
-                                                   : ForHealthyDump(incident);
+      if (!incident.facts.contains("has_events"))
+        return ForHealthyDump(incident);
+      add(UseIdleMemory(incident));
+      if (!advice.empty()) break;
+      add("To need less, start with the largest owners here. `--stacks` shows "
+          "where each allocates, and `--html FILE` for how long.");
+      break;
     case Cause::kRequestTooLarge:
       add_targeted_or(SmallerBatch(explanation), SplitRequest(incident),
                       remedies("question_limit"));
       break;
     case Cause::kCapped:
       add(remedies("raise_limit"));
-      add_targeted_or(FreeShortfall(explanation), AdviseOnStory(incident),
+      add_targeted_or(FreeShortfall(explanation), UseIdleMemory(incident),
                       remedies("use_less"));
       break;
     case Cause::kHeldByOthers:
@@ -150,16 +149,16 @@ std::vector<std::string> Advise(const Explanation& explanation) {
       break;
     case Cause::kFragmentation:
       add(targeted, remedies("defragment"), SmallerBatch(explanation),
-          FreeBlockers(explanation), AdviseOnStory(incident));
+          FreeBlockers(explanation), UseIdleMemory(incident));
       if (advice.size() < 2 && targeted.empty()) add(remedies("use_less"));
       break;
     case Cause::kExhausted:
       add_targeted_or(SmallerBatch(explanation), FreeShortfall(explanation),
-                      AdviseOnStory(incident), remedies("use_less"));
+                      UseIdleMemory(incident), remedies("use_less"));
       add(remedies("take_more"));
       break;
     case Cause::kUndetermined:
-      add_targeted_or(remedies("get_figures"), AdviseOnStory(incident),
+      add_targeted_or(remedies("get_figures"), UseIdleMemory(incident),
                       SmallerBatch(explanation), remedies("use_less"));
       break;
     case Cause::kPendingWork:

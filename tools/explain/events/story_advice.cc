@@ -46,24 +46,6 @@ std::string WithRemedy(std::string sentence, const Incident& incident,
   return sentence;
 }
 
-std::string StopLeak(const Incident& incident) {
-  const std::vector<Leak>& leaks = incident.story->leaks;
-  std::string sentence = absl::StrCat(
-      "Find what holds on to the memory of ", AsCode(leaks.front().name),
-      ", which leaks ", FormatBytes(leaks.front().bytes_per_step), " a step.");
-  if (const std::optional<uint64_t> steps = StepsUntilFull(incident)) {
-    absl::StrAppendFormat(
-        &sentence, " The device is full in about %d more steps.", *steps);
-  } else if (!incident.failed) {
-    absl::StrAppendFormat(
-        &sentence,
-        " Each spare GiB lasts %.4g steps; give the device's size as `--limit` "
-        "for the steps until it is full.",
-        static_cast<double>(kGiB) / BytesPerStep(leaks));
-  }
-  return WithRemedy(sentence, incident, "leak");
-}
-
 // Those of one category with the most idle bytes, if together they matter.
 std::string IdleOwners(const Holdings& holdings, Category category) {
   std::vector<Holder> idle = holdings.holders;
@@ -99,7 +81,26 @@ std::optional<uint64_t> StepsUntilFull(const Incident& incident) {
          BytesPerStep(story->leaks);
 }
 
-std::vector<std::string> AdviseOnStory(const Incident& incident) {
+std::string StopLeak(const Incident& incident) {
+  if (!LeaksMatter(incident)) return "";
+  const std::vector<Leak>& leaks = incident.story->leaks;
+  std::string sentence = absl::StrCat(
+      "Find what holds on to the memory of ", AsCode(leaks.front().name),
+      ", which leaks ", FormatBytes(leaks.front().bytes_per_step), " a step.");
+  if (const std::optional<uint64_t> steps = StepsUntilFull(incident)) {
+    absl::StrAppendFormat(
+        &sentence, " The device is full in about %d more steps.", *steps);
+  } else if (!incident.failed) {
+    absl::StrAppendFormat(
+        &sentence,
+        " Each spare GiB lasts %.4g steps; give the device's size as `--limit` "
+        "for the steps until it is full.",
+        static_cast<double>(kGiB) / BytesPerStep(leaks));
+  }
+  return WithRemedy(sentence, incident, "leak");
+}
+
+std::vector<std::string> UseIdleMemory(const Incident& incident) {
   struct Way {
     Category category;
     const char* before;
@@ -117,7 +118,6 @@ std::vector<std::string> AdviseOnStory(const Incident& incident) {
        ", if nothing reads them here: they are allocated well before this "
        "moment and freed well after."}};
   std::vector<std::string> advice;
-  if (LeaksMatter(incident)) advice.push_back(StopLeak(incident));
   for (const Way& way : kWays) {
     const std::string owners = IdleOwners(incident.shown, way.category);
     if (owners.empty()) continue;

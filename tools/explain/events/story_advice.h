@@ -18,8 +18,11 @@ bool LeaksMatter(const Incident& incident);
 // Counted from the peak. Unset without a leak or a limit, or after a failure.
 std::optional<uint64_t> StepsUntilFull(const Incident& incident);
 
-// Leaks first, then what to checkpoint or offload. Empty without a story.
-std::vector<std::string> AdviseOnStory(const Incident& incident);
+// Empty unless the leaks matter.
+std::string StopLeak(const Incident& incident);
+
+// What to checkpoint or offload. Empty without a story.
+std::vector<std::string> UseIdleMemory(const Incident& incident);
 
 }  // namespace headroom
 
