@@ -13,4 +13,9 @@ const char* StartMachine() {
   return nullptr;
 }
 
+double PriceOfStreamCalls(absl::FunctionRef<void()> calls) {
+  calls();
+  return 0;
+}
+
 }  // namespace headroom

@@ -7,11 +7,17 @@
 
 #include <cuda_runtime_api.h>
 
+#include "absl/functional/function_ref.h"
+
 namespace headroom {
 
 // Starts the driver. Returns "Gpu" or "StandIn", which begins the name of every
 // benchmark, or null if there is no GPU.
 const char* StartMachine();
+
+// What the probes, events and stream waits made during `calls` would cost at
+// published prices. Zero on a GPU, where they are part of the measured time.
+double PriceOfStreamCalls(absl::FunctionRef<void()> calls);
 
 inline cudaStream_t NewCudaStream() {
   cudaStream_t stream = nullptr;

@@ -17,6 +17,7 @@ namespace headroom {
 struct DriverCounts {
   uint64_t calls = 0;  // That take, map or return memory.
   uint64_t synchronizations = 0;
+  double microseconds = 0;  // Of those calls, at published prices.
 };
 
 class Peer {

@@ -12,6 +12,7 @@
 #include <vector>
 
 #include "absl/container/flat_hash_map.h"
+#include "allocator/base/prices.h"
 #include "bench/allocator/peer.h"
 #include "headroom/allocator.h"
 #include "headroom/bytes.h"
@@ -43,7 +44,7 @@ class HeadroomPeer : public Peer {
   }
   std::optional<DriverCounts> Counts() override {
     const Statistics statistics = allocator_->GetStatistics();
-    return DriverCounts{statistics.driver_calls, statistics.synchronizations};
+    return DriverCounts{statistics.driver_calls, statistics.synchronizations, static_cast<double>(statistics.driver_microseconds)};
   }
 
  private:
@@ -125,6 +126,7 @@ cudaError_t __wrap_cudaMalloc(void** block, size_t bytes) {
   const uint64_t rounded = (bytes + unit - 1) / unit * unit;
   const std::scoped_lock lock(meter.mutex);
   ++meter.counts.calls;
+  meter.counts.microseconds += headroom::price::kMalloc;
   if (rounded > meter.room) return cudaErrorMemoryAllocation;
   const cudaError_t result = __real_cudaMalloc(block, bytes);
   if (result == cudaSuccess) meter.room -= meter.sizes[*block] = rounded;
@@ -136,7 +138,10 @@ cudaError_t __wrap_cudaFree(void* block) {
   const std::scoped_lock lock(meter.mutex);
   ++meter.counts.calls;
   ++meter.counts.synchronizations;
-  if (const auto size = meter.sizes.extract(block)) meter.room += size.mapped();
+  if (const auto size = meter.sizes.extract(block)) {
+    meter.room += size.mapped();
+    meter.counts.microseconds += headroom::price::Free(size.mapped());
+  }
   return __real_cudaFree(block);
 }
 

@@ -70,7 +70,9 @@ double ClockNanoseconds() {
 
 void ReportCallByCall(benchmark::State& state, Player& player) {
   const std::optional<DriverCounts> before = player.peer().Counts();
-  const std::vector<double> times = player.PassCallByCall();
+  std::vector<double> times;
+  const double stream_microseconds =
+      PriceOfStreamCalls([&] { times = player.PassCallByCall(); });
   const std::optional<DriverCounts> after = player.peer().Counts();
   if (!player.fits()) return state.SkipWithError("it does not fit");
   const double clock = ClockNanoseconds();
@@ -79,6 +81,9 @@ void ReportCallByCall(benchmark::State& state, Player& player) {
   if (!before || !after) return;
   state.counters["driver_calls"] = after->calls - before->calls;
   state.counters["syncs"] = after->synchronizations - before->synchronizations;
+  state.counters["priced_ns"] =
+      1e3 * (after->microseconds - before->microseconds + stream_microseconds) /
+      static_cast<double>(times.size());
 }
 
 void TimePasses(benchmark::State& state, const Workload& workload,

@@ -112,6 +112,8 @@ uint64_t Calls(std::string_view prefix) {
   return total;
 }
 
+InstantCalls InstantCallsOfThread() { return this_thread.instant_calls; }
+
 uint64_t PeakBytes() { return Locked()->memory.peak(); }
 
 }  // namespace fake_cuda

@@ -106,6 +106,14 @@ Holdings Held();
 bool IsMappedTwice(const void* pointer);
 // Calls so far whose names start with `prefix`.
 uint64_t Calls(std::string_view prefix = "");
+// The calls that Machine::instant leaves out of that count.
+struct InstantCalls {
+  uint64_t probes = 0;
+  uint64_t records = 0;
+  uint64_t queries = 0;
+  uint64_t waits = 0;
+};
+InstantCalls InstantCallsOfThread();
 // Bytes of one device.
 uint64_t PeakBytes();
 

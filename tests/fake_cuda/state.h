@@ -158,6 +158,7 @@ struct Thread {
   CUstreamCaptureMode mode = CU_STREAM_CAPTURE_MODE_GLOBAL;
   uint64_t serial = 0;  // Names its per-thread streams.
   bool in_callback = false;
+  InstantCalls instant_calls;
 };
 
 extern constinit thread_local Thread this_thread

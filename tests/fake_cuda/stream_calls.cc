@@ -37,6 +37,11 @@ void DestroyLater(State& state, std::function<void()> destroy) {
   state.dying.push_back(std::move(destroy));
 }
 
+CUresult Counted(uint64_t& calls) {
+  ++calls;
+  return CUDA_SUCCESS;
+}
+
 // Out of line, so that the instant paths before it stay a few instructions.
 template <typename Body>
 [[gnu::noinline]] CUresult StreamCall(std::string_view name, CUstream handle,
@@ -124,7 +129,7 @@ CUresult cuLaunchHostFunc(CUstream handle, CUhostFn function, void* argument) {
 
 CUresult cuStreamGetId(CUstream handle, unsigned long long* id) {
   *id = reinterpret_cast<uintptr_t>(handle);
-  if (instant) return CUDA_SUCCESS;
+  if (instant) return Counted(this_thread.instant_calls.probes);
   return StreamCall("cuStreamGetId", handle, [id](State&, Stream& stream) {
     Require(!stream.capture, "cuStreamGetId spoils a capture");
     *id = stream.id;
@@ -134,7 +139,7 @@ CUresult cuStreamGetId(CUstream handle, unsigned long long* id) {
 
 CUresult cuStreamGetCtx(CUstream handle, CUcontext* context) {
   *context = ContextOf(0);
-  if (instant) return CUDA_SUCCESS;
+  if (instant) return Counted(this_thread.instant_calls.probes);
   return StreamCall("cuStreamGetCtx", handle,
                     [context](State&, Stream& stream) {
                       if (stream.capture)
@@ -147,7 +152,7 @@ CUresult cuStreamGetCtx(CUstream handle, CUcontext* context) {
 CUresult cuStreamIsCapturing(CUstream handle, CUstreamCaptureStatus* status) {
   if (instant) {
     *status = CU_STREAM_CAPTURE_STATUS_NONE;
-    return CUDA_SUCCESS;
+    return Counted(this_thread.instant_calls.probes);
   }
   return StreamCall("cuStreamIsCapturing", handle,
                     [status](State& state, Stream& stream) {
@@ -172,7 +177,7 @@ extern "C" CUresult cuStreamGetCaptureInfo_v2(CUstream handle,
 }
 
 CUresult cuStreamWaitEvent(CUstream handle, CUevent marker, unsigned) {
-  if (instant) return CUDA_SUCCESS;
+  if (instant) return Counted(this_thread.instant_calls.waits);
   return StreamCall("cuStreamWaitEvent", handle, [&](State& state, Stream& s) {
     const Event& event = state.events[marker];
     state.FollowImplicitly(s);
@@ -201,7 +206,7 @@ CUresult cuEventDestroy(CUevent handle) {
 }
 
 CUresult cuEventRecord(CUevent marker, CUstream handle) {
-  if (instant) return CUDA_SUCCESS;
+  if (instant) return Counted(this_thread.instant_calls.records);
   return StreamCall("cuEventRecord", handle, [marker](State& state, Stream& s) {
     Event& event = state.events[marker];
     Require(event.device == s.device, "an event is recorded across contexts");
@@ -214,7 +219,7 @@ CUresult cuEventRecord(CUevent marker, CUstream handle) {
 }
 
 CUresult cuEventQuery(CUevent handle) {
-  if (instant) return CUDA_SUCCESS;
+  if (instant) return Counted(this_thread.instant_calls.queries);
   return Enter("cuEventQuery", [&](State& state) {
     Event& event = ObservedEvent(state, handle);
     return event.Reach() ? Query(state, event.clock) : CUDA_ERROR_NOT_READY;
