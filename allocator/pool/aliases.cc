@@ -57,6 +57,21 @@ bool FindRunIn(const Aliases::Alias& alias, std::span<const FreePart> free,
 
 }  // namespace
 
+bool Aliases::WantsSolitary(uint64_t bytes, const GrowthPolicy& policy,
+                            absl::FunctionRef<Statistics()> now) {
+  if (bytes < 8 * policy.SmallestPage() ||
+      !GrowthPolicy::AliasesHaveOverspent(mappings_made_, 0)) {
+    return false;
+  }
+  const Statistics s = now();
+  if (policy.IsUnderPressure(s.in_use_bytes + bytes)) {
+    solitaries_left_ = GrowthPolicy::kSolitaryBlocksAfterPressure;
+  }
+  return solitaries_left_ > 0 &&
+         GrowthPolicy::AliasesHaveOverspent(
+             mappings_made_, ExcessOver(s.allocations, solitaries_made_));
+}
+
 // Oldest first. An alias is made only when none before it serves, so a step
 // that is run again makes the same choices.
 std::optional<Aliases::Run> Aliases::FindRun(std::span<const FreePart> free,
@@ -114,8 +129,21 @@ absl::StatusOr<Aliases::Run> Aliases::Create(std::vector<FreePart> parts) {
   }
   HEADROOM_RETURN_IF_ERROR(pages_.GrantAccess(alias.addresses));
   alias.broken = false;
+  mappings_made_ += pages;
   const uint64_t lead = parts[0].range.address - alias.segments[0].address;
   return Run{&alias, alias.addresses.address + lead, std::move(parts)};
+}
+
+absl::StatusOr<Aliases::Run> Aliases::CreateSolitary(uint64_t bytes) {
+  std::list<Alias> created = {{.broken = true}};
+  Alias& alias = created.front();
+  HEADROOM_ASSIGN_OR_RETURN(alias.addresses, pages_.Reserve(bytes, blocks_));
+  aliases_.splice(aliases_.end(), created);
+  HEADROOM_RETURN_IF_ERROR(pages_.MapNewPage(alias.addresses));
+  HEADROOM_RETURN_IF_ERROR(pages_.GrantAccess(alias.addresses));
+  ++solitaries_made_;
+  --solitaries_left_;
+  return Run{&alias, alias.addresses.address};
 }
 
 void* Aliases::Place(const Run& run, std::vector<Claim> loans,
@@ -169,9 +197,9 @@ void Aliases::Prune(uint64_t mappings) {
   }
 }
 
-void Aliases::AddFencesTo(Fence& all) const {
+void Aliases::AddFencesTo(Fence& all, bool only_broken) const {
   for (const Alias& alias : aliases_) {
-    if (alias.blocks == 0) all.Add(alias.last_work);
+    if (alias.blocks == 0 && (alias.broken || !only_broken)) all.Add(alias.last_work);
   }
 }
 

@@ -10,6 +10,7 @@
 #include <span>
 #include <vector>
 
+#include "absl/functional/function_ref.h"
 #include "absl/status/statusor.h"
 #include "allocator/base/range.h"
 #include "allocator/core/chunk.h"
@@ -17,8 +18,10 @@
 #include "allocator/pool/arena.h"
 #include "allocator/pool/fence.h"
 #include "allocator/pool/fences.h"
+#include "allocator/pool/growth_policy.h"
 #include "allocator/pool/page_table.h"
 #include "allocator/pool/usage.h"
+#include "headroom/statistics.h"
 
 namespace headroom {
 
@@ -51,6 +54,11 @@ class Aliases {
   // Holds the live blocks of all aliases, and no free memory.
   Arena& arena() { return blocks_; }
 
+  // Whether such a block is better off with a page of its own. `now` is asked
+  // for the pool's statistics only if that is in doubt.
+  bool WantsSolitary(uint64_t bytes, const GrowthPolicy& policy,
+                     absl::FunctionRef<Statistics()> now);
+
   // `free` is sorted by address.
   std::optional<Run> FindRun(std::span<const FreePart> free,
                              const Request& request);
@@ -60,6 +68,8 @@ class Aliases {
                                     const Request& request) const;
   // Maps those parts end to end.
   absl::StatusOr<Run> Create(std::vector<FreePart> parts);
+  // A range with one new page and no home, which goes when its block does.
+  absl::StatusOr<Run> CreateSolitary(uint64_t bytes);
   void* Place(const Run& run, std::vector<Claim> loans, const Request& request);
   // For a suspended block. The caller gives the loans back.
   const std::vector<HeldChunk>& LoansOf(const Chunk* block) const {
@@ -71,7 +81,8 @@ class Aliases {
   void Forget(Range home);
   // Unmaps idle aliases, stalest first, until the pool has at most `mappings`.
   void Prune(uint64_t mappings);
-  void AddFencesTo(Fence& all) const;
+  // Of the idle aliases that Prune() would unmap.
+  void AddFencesTo(Fence& all, bool only_broken) const;
 
  private:
   struct Use {
@@ -85,6 +96,9 @@ class Aliases {
   std::list<Alias> aliases_;  // Oldest first.
   std::map<Address, Use> uses_;
   uint64_t clock_ = 0;
+  uint64_t mappings_made_ = 0;
+  uint64_t solitaries_made_ = 0;
+  int solitaries_left_ = 0;
 };
 
 }  // namespace headroom

@@ -191,6 +191,7 @@ void Cache::Tidy() {
     }
   }
   DropFinished();
+  aliases_.Prune(kMaxBytes);
 }
 
 }  // namespace headroom

@@ -7,6 +7,7 @@
 #include <cstdint>
 
 #include "allocator/backend/memory.h"
+#include "allocator/base/prices.h"
 #include "allocator/base/range.h"
 #include "allocator/core/chunk.h"
 #include "headroom/bytes.h"
@@ -62,6 +63,20 @@ class GrowthPolicy {
   // moving its pages for good has paid for itself.
   uint64_t BorrowingsPerMove(uint64_t bytes) const {
     return 64 * (Granules(bytes) / traits_.granularity);
+  }
+
+  // Work that never repeats can cost more in aliases than cudaMalloc and cudaFree
+  // would have for all its blocks. The allowance lets a step's first run do so.
+  static bool AliasesHaveOverspent(uint64_t mappings, uint64_t blocks) {
+    constexpr double kAllowanceMicroseconds = 1.2e6;
+    return mappings * (price::kMap + price::kSetAccess + price::kUnmap) >
+           kAllowanceMicroseconds + blocks * (price::kMalloc + price::Free(0));
+  }
+  // Large blocks then get one page each, as from cudaMalloc, until this many in
+  // a row have found the pool with room to spare.
+  static constexpr int kSolitaryBlocksAfterPressure = 256;
+  bool IsUnderPressure(uint64_t live_bytes) const {
+    return live_bytes > budget_ / 10 * 9;
   }
 
   // Freed memory that only a wait for the whole device can release may pile up

@@ -28,6 +28,7 @@ constexpr std::chrono::milliseconds kSlice(50);
 bool HostWaits::PlanFor(Fence& work) {
   pool_.deferred.AddFencesTo(work);
   pool_.cache.AddFencesTo(work);
+  pool_.aliases.AddFencesTo(work, /*only_broken=*/true);
   const auto await = [&fences = pool_.fences, work] {
     return fences.Await(work);
   };

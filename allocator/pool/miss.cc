@@ -77,6 +77,12 @@ const std::vector<Arena*>& Lenders(Miss& miss) {
   return lenders;
 }
 
+bool AnAliasCanServe(const Miss& miss) {
+  const Memory::Traits& traits = miss.pool.pages.traits();
+  return traits.maps_pages && !miss.pass.arena->is_private() &&
+         miss.request.alignment <= traits.granularity;
+}
+
 // Claims the parts, and makes the stream follow the work on them.
 std::optional<Claims> Borrow(Miss& miss, const std::vector<FreePart>& parts) {
   Arena& own = *miss.pass.arena;
@@ -146,6 +152,24 @@ Result ReuseFinishedFrees(Miss& miss) {
 Result BoundUnrecordedFrees(Miss& miss) {
   return TryAgainIf(
       miss.host_waits.PlanForDevice(miss.pool.Policy().MostUnrecordedBytes()));
+}
+
+// Once aliases have proved dearer than cudaMalloc, does as that would.
+Result GiveTheBlockOnePage(Miss& miss) {
+  Parts& pool = miss.pool;
+  const uint64_t bytes = miss.PagesNeeded();
+  if (!AnAliasCanServe(miss) ||
+      !pool.aliases.WantsSolitary(bytes, pool.Policy(),
+                                  [&] { return CountAll(pool); })) {
+    return Outcome::kNotThisWay;
+  }
+  pool.cache.Release(kMaxBytes);
+  if (bytes > pool.Room()) return Outcome::kNotThisWay;
+  HEADROOM_RETURN_IF_ERROR(pool.pages.CheckRoom(bytes));
+  HEADROOM_ASSIGN_OR_RETURN(const Aliases::Run run,
+                            pool.aliases.CreateSolitary(bytes));
+  miss.block = pool.aliases.Place(run, {}, miss.request);
+  return Outcome::kPlaced;
 }
 
 Result GrowWithRoomToSpare(Miss& miss) {
@@ -262,10 +286,7 @@ Result GrowIfRoomHasAppeared(Miss& miss) {
 Result MakeAnAlias(Miss& miss) {
   Parts& pool = miss.pool;
   const uint64_t granularity = pool.pages.traits().granularity;
-  if (!pool.pages.traits().maps_pages || miss.pass.arena->is_private() ||
-      miss.request.alignment > granularity) {
-    return Outcome::kNotThisWay;
-  }
+  if (!AnAliasCanServe(miss)) return Outcome::kNotThisWay;
   std::vector<FreePart> parts =
       pool.aliases.ChooseParts(FreeChunksOfLenders(miss), miss.request);
   if (const uint64_t lacking =
@@ -323,16 +344,22 @@ Result WaitOnTheHost(Miss& miss) {
 }
 
 constexpr std::array kSteps = {
-    // No driver memory call while the stream has memory of its own.
-    ReuseFinishedFrees, BoundUnrecordedFrees, GrowWithRoomToSpare,
+    ReuseFinishedFrees,
+    BoundUnrecordedFrees,
+    GiveTheBlockOnePage,
+    GrowWithRoomToSpare,
+    // From here on the pool is at its limit.
     GiveUpIfLiveBlocksLeaveNoRoom,
-    // A stream may be made to wait for another.
-    ReuseUnfinishedFrees, MovePagesToKeep, BorrowAChunk, ReuseAnAlias,
-    // The driver maps pages.
-    GrowIfRoomHasAppeared, MakeAnAlias, GrowIntoTheReserve,
+    ReuseUnfinishedFrees,
+    MovePagesToKeep,
+    BorrowAChunk,
+    ReuseAnAlias,
+    GrowIfRoomHasAppeared,
+    MakeAnAlias,
+    GrowIntoTheReserve,
     TradeCachedPagesForNew,
-    // The last resort.
-    WaitOnTheHost};
+    WaitOnTheHost,
+};
 
 Result RunSteps(Miss& miss) {
   const Hold hold(miss.pool.mutex);

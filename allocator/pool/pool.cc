@@ -52,7 +52,7 @@ void Shrink(Parts& pool, uint64_t target, HostWaits waits) {
     pool.aliases.Prune(target == 0 ? 0 : kMaxBytes);
     if (target > 0 && reserved <= target) return;
     Fence work;
-    if (target == 0) pool.aliases.AddFencesTo(work);
+    if (target == 0) pool.aliases.AddFencesTo(work, /*only_broken=*/false);
     waits.PlanFor(work);
   } while (waits.MakePlanned());
 }

@@ -38,6 +38,22 @@ class PressureTest : public FakeGpuTest {
     }
   }
 
+  // Adds a large block, and frees others at random to stay within 97%.
+  void Churn() {
+    const uint64_t size = 16 * kMiB + random_() % (800 * kMiB);
+    while (Stats().in_use_bytes + size > Stats().limit_bytes / 100 * 97) {
+      live_.erase(live_.begin() + random_() % live_.size());
+    }
+    live_.push_back(Must(allocator_->Allocate(size)));
+    fake_cuda::Launch(nullptr, live_.back().data(), size);
+    if (random_() % 4 == 0) fake_cuda::FinishAll();
+  }
+  void TearDown() override {
+    live_.clear();
+    FakeGpuTest::TearDown();
+  }
+
+  std::deque<Buffer> live_;
   std::mt19937_64 random_{5};  // NOLINT(*-random-generator-seed)
 };
 
@@ -71,17 +87,30 @@ TEST_F(PressureTest, RepeatedWorkAtTheLimitMakesNoDriverMemoryCall) {
 
 TEST_F(PressureTest, KeptMappingsAreBounded) {
   Start({.limit = 4 * kGiB});
-  std::deque<Buffer> live;
-  uint64_t most = 0;
   for (int call = 0; call < 1500; ++call) {
-    const uint64_t size = 16 * kMiB + random_() % (800 * kMiB);
-    while (Stats().in_use_bytes + size > 4 * kGiB / 100 * 97) {
-      live.erase(live.begin() + random_() % live.size());
-    }
-    live.push_back(Must(allocator_->Allocate(size)));
-    most = std::max(most, fake_cuda::Held().mappings);
+    Churn();
+    // Enough other work for aliases to be the cheaper way.
+    for (int i = 0; i < 200; ++i) Must(allocator_->Allocate(256));
+    ASSERT_LE(fake_cuda::Held().mappings, 32'768U);
   }
-  EXPECT_LE(most, 32'768U);
+  EXPECT_GT(Stats().remapped_bytes / (2 * kMiB), 3 * 32'768U);
+}
+
+TEST_F(PressureTest, WorkThatNeverRepeatsEndsUpCostingWhatCudaMallocWould) {
+  Start({.limit = 4 * kGiB}, {.slow_events = true});
+  for (int call = 0; call < 500; ++call) Churn();
+  const uint64_t creates = Calls("cuMemCreate");
+  const uint64_t maps = Calls("cuMemMap");
+  for (int call = 0; call < 500; ++call) Churn();
+  EXPECT_LE(Calls("cuMemCreate") - creates, 500U);
+  EXPECT_LE(Calls("cuMemMap") - maps, 500U);
+
+  // With the pressure gone, the pool caches again.
+  live_.clear();
+  for (int call = 0; call < 300; ++call) UseAndFree(kGiB);
+  const uint64_t calls = Stats().driver_calls;
+  UseAndFree(kGiB);
+  EXPECT_EQ(Stats().driver_calls, calls);
 }
 
 TEST_F(PressureTest, AHeapOfGapsNeedsNoMoreThanOnCudaMalloc) {
