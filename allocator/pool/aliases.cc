@@ -199,7 +199,8 @@ void Aliases::Prune(uint64_t mappings) {
 
 void Aliases::AddFencesTo(Fence& all, bool only_broken) const {
   for (const Alias& alias : aliases_) {
-    if (alias.blocks == 0 && (alias.broken || !only_broken)) all.Add(alias.last_work);
+    if (alias.blocks == 0 && (alias.broken || !only_broken))
+      all.Add(alias.last_work);
   }
 }
 

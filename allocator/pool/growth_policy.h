@@ -65,12 +65,13 @@ class GrowthPolicy {
     return 64 * (Granules(bytes) / traits_.granularity);
   }
 
-  // Work that never repeats can cost more in aliases than cudaMalloc and cudaFree
-  // would have for all its blocks. The allowance lets a step's first run do so.
+  // Work that never repeats can cost more in aliases than cudaMalloc and
+  // cudaFree would have for all its blocks. While all those aliases can be
+  // kept, it may yet be a long step's first run.
   static bool AliasesHaveOverspent(uint64_t mappings, uint64_t blocks) {
-    constexpr double kAllowanceMicroseconds = 1.2e6;
-    return mappings * (price::kMap + price::kSetAccess + price::kUnmap) >
-           kAllowanceMicroseconds + blocks * (price::kMalloc + price::Free(0));
+    return ExcessOver(mappings, 24'000) *
+               (price::kMap + price::kSetAccess + price::kUnmap) >
+           blocks * (price::kMalloc + price::Free(0));
   }
   // Large blocks then get one page each, as from cudaMalloc, until this many in
   // a row have found the pool with room to spare.

@@ -44,7 +44,8 @@ class HeadroomPeer : public Peer {
   }
   std::optional<DriverCounts> Counts() override {
     const Statistics statistics = allocator_->GetStatistics();
-    return DriverCounts{statistics.driver_calls, statistics.synchronizations, static_cast<double>(statistics.driver_microseconds)};
+    return DriverCounts{statistics.driver_calls, statistics.synchronizations,
+                        static_cast<double>(statistics.driver_microseconds)};
   }
 
  private:

@@ -98,7 +98,7 @@ TEST_F(PressureTest, KeptMappingsAreBounded) {
 
 TEST_F(PressureTest, WorkThatNeverRepeatsEndsUpCostingWhatCudaMallocWould) {
   Start({.limit = 4 * kGiB}, {.slow_events = true});
-  for (int call = 0; call < 500; ++call) Churn();
+  for (int call = 0; call < 1000; ++call) Churn();
   const uint64_t creates = Calls("cuMemCreate");
   const uint64_t maps = Calls("cuMemMap");
   for (int call = 0; call < 500; ++call) Churn();
