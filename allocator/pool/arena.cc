@@ -106,10 +106,13 @@ void Arena::FreeEarly(Chunk* held, const Fence& fence) {
   heap_.MakeFree(held);
 }
 
-bool Arena::CatchUp(const StreamState& state) {
+bool Arena::CatchUp(const StreamState& state, Fence& obstacle) {
   if (!wait_is_due_) return true;
   fences_.Finished(early_work_);
-  if (!fences_.OrderAfter(state, early_work_)) return false;
+  if (!fences_.OrderAfter(state, early_work_)) {
+    obstacle.Add(early_work_);
+    return false;
+  }
   wait_is_due_ = false;
   const Hold hold(lock_);
   warm_id_ = id_;

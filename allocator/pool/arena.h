@@ -128,8 +128,9 @@ class alignas(128) Arena {
   // The work that can touch the chunks that are free, or were claimed, by now.
   // Null if no event can mark it, because of a graph or a capture.
   std::optional<Fence> FenceForOthers();
-  // Makes the arena's stream wait for what was freed early, if it can.
-  bool CatchUp(const StreamState& state);
+  // Makes the arena's stream wait for what was freed early. If it cannot, adds
+  // that work to `obstacle`.
+  bool CatchUp(const StreamState& state, Fence& obstacle);
 
   template <typename Visit>
   auto Inspect(Visit visit) {

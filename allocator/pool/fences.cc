@@ -19,7 +19,7 @@
 
 namespace headroom {
 
-absl::StatusOr<StreamState> Fences::Observe(Stream stream) const {
+absl::StatusOr<StreamState> Fences::Observe(Stream stream) {
   if (stream.is_none()) {
     return StreamState{stream, kNoStreamId, Capture::kBlocked};
   }
@@ -31,6 +31,7 @@ absl::StatusOr<StreamState> Fences::Observe(Stream stream) const {
     HEADROOM_ASSIGN_OR_RETURN(state.id, streams_.IdOf(stream));
   } else if (state.capture == Capture::kActive) {
     HEADROOM_ASSIGN_OR_RETURN(state.graph, streams_.GraphOf(stream));
+    Watch(state.graph).IgnoreError();  // For MayBeCapturing().
   }
   return state;
 }
@@ -118,7 +119,9 @@ absl::Status Fences::AwaitDeviceBesideCaptures() {
   ++host_waits_;
   absl::Status waited =
       NoteDeviceWait([&] { return streams_.WaitByFreeing(); });
-  return waited.ok() || MayBeCapturing() ? waited : SynchronizeDevice();
+  const bool frees_do_not_wait =
+      !waited.ok() && !absl::IsResourceExhausted(waited);
+  return frees_do_not_wait && !MayBeCapturing() ? SynchronizeDevice() : waited;
 }
 
 absl::Status Fences::NoteDeviceWait(const std::function<absl::Status()>& wait) {

@@ -38,7 +38,7 @@ class Fences {
   // All work queued before this serial number was taken has finished.
   uint64_t device_finished() const { return device_finished_; }
 
-  absl::StatusOr<StreamState> Observe(Stream stream) const;
+  absl::StatusOr<StreamState> Observe(Stream stream);
   // For a stream that another thread may be using. Fails, harming nothing, if
   // it is capturing.
   absl::StatusOr<RecordedEvent> Record(Stream stream, StreamId id);

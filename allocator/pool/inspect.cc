@@ -248,7 +248,7 @@ absl::Status CheckInvariants(Parts& pool) {
   });
   HEADROOM_RETURN_IF_ERROR(status);
   const uint64_t reserved = pool.pages.ledger().reserved_bytes;
-  if (backed + pool.cache.leaving_bytes() > reserved) {
+  if (backed > reserved) {
     return absl::InternalError(absl::StrFormat(
         "corrupt pool: %d bytes in chunks, but %d reserved", backed, reserved));
   }

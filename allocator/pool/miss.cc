@@ -44,11 +44,8 @@ Outcome Place(Miss& miss, Claim claim, Address at) {
 
 Outcome PlaceInOwnArena(Miss& miss, Lane lane) {
   Arena& arena = *miss.pass.arena;
-  miss.pass.arena_is_usable = arena.CatchUp(miss.stream);
-  if (!miss.pass.arena_is_usable) {
-    miss.pass.obstacle.Add(arena.FenceForOthers().value_or(Fence()));
-    return Outcome::kNotThisWay;
-  }
+  miss.pass.arena_is_usable = arena.CatchUp(miss.stream, miss.pass.obstacle);
+  if (!miss.pass.arena_is_usable) return Outcome::kNotThisWay;
   std::optional<Claim> claim = arena.ClaimFit(miss.request, lane);
   if (!claim) return Outcome::kNotThisWay;
   const Address at = claim->range().address;

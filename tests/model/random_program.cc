@@ -269,7 +269,8 @@ class RandomProgram {
     if (enough > capacity_ || !OneIn(4)) return status;
     Expect(allocator_->SetLimit(limit_ = enough));
     absl::StatusOr<void*> again = ask();
-    Expect(again.ok(), "the shortfall was not enough: " + status.ToString());
+    Expect(again.ok(), "the shortfall was not enough: " + status.ToString() +
+                           again.status().ToString());
     return again;
   }
 
