@@ -83,12 +83,15 @@ class ChunkStore {
     spares_ = chunk;
   }
 
-  // Placing a block takes up to two records, and adding a region three.
-  bool HasSpares() const {
-    return spares_ != nullptr && spares_->next != nullptr;
+  // Placing a block takes up to two records.
+  bool HasSpares(int count = 2) const {
+    const Chunk* spare = spares_;
+    while (spare != nullptr && --count > 0) spare = spare->next;
+    return spare != nullptr;
   }
+  // Enough to add a region, which takes three, and then place a block.
   void Reserve() {
-    if (!HasSpares() || spares_->next->next == nullptr) AddSlab();
+    if (!HasSpares(5)) AddSlab();
   }
 
  private:

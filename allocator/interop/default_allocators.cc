@@ -111,6 +111,8 @@ absl::StatusOr<Allocator*> DefaultPinnedAllocator() {
   return allocators[kPinnedSlot].load();
 }
 
+Allocator* DefaultPinnedAllocatorIfAny() { return allocators[kPinnedSlot]; }
+
 Allocator* DefaultAllocatorOf(const void* pointer) {
   for (Allocator* allocator : allocators) {
     if (allocator != nullptr && WarmPathOf(*allocator).Contains(pointer)) {

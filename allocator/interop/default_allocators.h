@@ -32,6 +32,7 @@ inline WarmPath* ReadyDefaultPool(int device) {
 }
 
 absl::StatusOr<Allocator*> DefaultPinnedAllocator();
+Allocator* DefaultPinnedAllocatorIfAny();
 
 // The default allocator whose addresses include `pointer`, or null.
 Allocator* DefaultAllocatorOf(const void* pointer);

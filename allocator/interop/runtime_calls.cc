@@ -7,6 +7,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <cstdio>
+#include <ctime>
 #include <optional>
 #include <utility>
 
@@ -20,6 +21,7 @@
 #include "allocator/interop/default_allocators.h"
 #include "allocator/pool/warm_path.h"
 #include "headroom/allocator.h"
+#include "headroom/bytes.h"
 #include "headroom/cuda_codes.h"
 #include "headroom/options.h"
 #include "headroom/status_macros.h"
@@ -66,9 +68,13 @@ int SetError(const Runtime& runtime, int error) {
 [[gnu::noinline]] int Fail(const Runtime& runtime, const absl::Status& status) {
   ReportToC(status);
   // An error code cannot say why, and the program knows nothing of Headroom.
-  static constinit std::atomic<uint32_t> codes_printed = 0;
-  const uint32_t bit = 1U << status.raw_code();
-  if ((codes_printed.fetch_or(bit) & bit) == 0) {
+  // The last failure may be the fatal one, but a search makes thousands.
+  constexpr int64_t kAlwaysPrinted = 8;
+  static constinit std::atomic<int64_t> failures = 0;
+  static constinit std::atomic<time_t> second_printed = 0;
+  const time_t now = time(nullptr);
+  const bool new_second = second_printed.exchange(now) != now;
+  if (++failures <= kAlwaysPrinted || new_second) {
     absl::FPrintF(stderr, "headroom: %s\n", status.message());
   }
   switch (status.code()) {
@@ -119,6 +125,15 @@ int Allocate(const Runtime& runtime,
   if (!result.ok()) return Fail(runtime, result.status());
   block = *result;
   return kSuccess;
+}
+
+// The pinned pool has no limit to push its cache out, and the system cannot
+// page it out either.
+void KeepCacheNearPeak(Allocator& pinned) {
+  const Statistics now = pinned.GetStatistics();
+  if (now.reserved_bytes > 2 * now.peak_in_use_bytes + 64 * kMiB) {
+    pinned.Trim().IgnoreError();
+  }
 }
 
 // Waits for every device that may still be using a block of `owner`.
@@ -230,6 +245,7 @@ int headroom_runtime_free(const Runtime* runtime, void* pointer) {
     return error;
   }
   const int freed = Result(*runtime, owner->Free(pointer, Stream::None()));
+  if (owner == DefaultPinnedAllocatorIfAny()) KeepCacheNearPeak(*owner);
   return error != kSuccess ? error : freed;
 }
 

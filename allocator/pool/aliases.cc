@@ -163,6 +163,8 @@ void* Aliases::Place(const Run& run, std::vector<Claim> loans,
 
 void Aliases::Remove(Chunk* block, const Fence& fence) {
   Alias& alias = *uses_.at(block->address).alias;
+  // Streams come and go, and their events must not pile up.
+  if (alias.last_work.events.size() > 16) fences_.Finished(alias.last_work);
   alias.last_work.Add(fence);
   --alias.blocks;
   uses_.erase(block->address);

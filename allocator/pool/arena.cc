@@ -84,8 +84,8 @@ void* Arena::Place(Claim claim, Address at, const Request& request) {
   Accounts::Rise rise;
   {
     const Hold hold(lock_);
+    if (!heap_.HasSpareRecords()) heap_.ReserveRecords();
     Chunk* free = heap_.MakeFree(claim.Keep().chunk);
-    heap_.ReserveRecords();
     if (!free->range().Contains({at, request.size()})) return nullptr;
     rise = accounts_.Add(*heap_.PlaceAt(free, at, request));
   }

@@ -163,9 +163,9 @@ class alignas(128) Arena {
   friend class Claim;
 
   bool FreeLocked(Address address) ABSL_EXCLUSIVE_LOCKS_REQUIRED(lock_) {
-    return heap_.Free(address, [&accounts = accounts_](const Chunk& block) {
-      accounts.Remove(block);
-    });
+    Accounts& accounts = accounts_;
+    return heap_.Free(address,
+                      [&](const Chunk& block) { accounts.Remove(block); });
   }
   bool RecordOwnWork();
 

@@ -64,7 +64,6 @@ class FenceQueue {
   }
 
  private:
-  // Fences::Finished() asks about the last event first.
   static StreamId StreamOf(const Item& item) {
     return item.fence.empty() ? kNoStreamId : item.fence.events.back().stream;
   }

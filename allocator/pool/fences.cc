@@ -82,9 +82,11 @@ absl::StatusOr<std::weak_ptr<void>> Fences::Watch(Streams::Graph graph) {
 
 bool Fences::Finished(Fence& fence) const {
   auto& events = fence.events;
-  while (!events.empty() && streams_.Finished(events.back().event)) {
-    events.pop_back();
-  }
+  const auto finished =
+      std::ranges::remove_if(events, [&](const RecordedEvent& recorded) {
+        return streams_.Finished(recorded.event);
+      });
+  events.erase(finished.begin(), finished.end());
   return fence.empty();
 }
 

@@ -14,6 +14,7 @@
 #include "absl/status/statusor.h"
 #include "absl/strings/ascii.h"
 #include "absl/strings/escaping.h"
+#include "absl/strings/match.h"
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
@@ -66,7 +67,12 @@ absl::Status Read(const std::string& value, uint64_t& field) {
 
 absl::Status Read(const std::string& value, std::string& field) {
   field = value;
-  return Expect(!value.empty(), value, "a path");
+  static constexpr std::array kSwitches = {"true", "false", "on", "off",
+                                           "yes",  "no",    "1",  "0"};
+  return Expect(
+      !value.empty() &&
+          std::ranges::count(kSwitches, absl::AsciiStrToLower(value)) == 0,
+      value, "a path, such as out.json or ./out");
 }
 
 template <auto kField>
@@ -108,6 +114,14 @@ absl::Status Apply(absl::string_view setting, Options& options) {
         absl::StrJoin(kKeys, ", ", [](std::string* out, const Key& known) {
           out->append(known.name);
         })));
+  }
+  for (const Key& other : kKeys) {
+    for (const char* separator : {";", ":", " "}) {
+      if (absl::StrContains(value, absl::StrCat(separator, other.name, "="))) {
+        return absl::InvalidArgumentError(absl::StrCat(
+            "put a comma between the options ", name, " and ", other.name));
+      }
+    }
   }
   absl::Status status = key->set(value, options);
   if (status.ok()) return status;

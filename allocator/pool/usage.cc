@@ -28,7 +28,8 @@ void UsageMeter::Note(OwnerId owner, Accounts::Rise rise) {
 
 void UsageMeter::Raise(size_t account, uint64_t rise) {
   Peak& peak = PeakOf(account);
-  if ((peak.bound += rise) > peak.bytes) Recount(account);
+  peak.bound += rise;
+  if (peak.bound > peak.bytes) Recount(account);
 }
 
 UsageMeter::Usage UsageMeter::Recount(size_t account) {

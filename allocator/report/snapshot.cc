@@ -81,7 +81,11 @@ absl::Status Snapshot::WriteTo(const std::string& path) const {
   const std::string draft =
       replace ? absl::StrCat(path, ".", gettid(), ".tmp") : path;
 
-  std::ofstream file(draft, std::ios::binary);
+  // /dev/stderr may be a log that the process is appending to.
+  const bool is_stream =
+      path.starts_with("/dev/") || path.starts_with("/proc/");
+  std::ofstream file(draft,
+                     is_stream && !replace ? std::ios::app : std::ios::out);
   file << (path.ends_with(".txt") ? ToText() : ToJson());
   file.close();
   if (file && (!replace || std::rename(draft.c_str(), path.c_str()) == 0)) {

@@ -12,6 +12,10 @@ headroom_add_test(allocator_test SANITIZED
   SOURCES core_test.cc pool_test.cc report_test.cc
   LIBRARIES headroom_core)
 
+headroom_add_test(parts_test
+  SOURCES parts_test.cc
+  LIBRARIES headroom_backend headroom_core headroom_pool headroom_report)
+
 headroom_add_test(host_memory_test SOURCES host_memory_test.cc)
 
 headroom_add_test(contract_test GPU SANITIZED

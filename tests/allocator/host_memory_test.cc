@@ -21,9 +21,9 @@ namespace {
 constinit thread_local uint64_t allocations_until_failure = 0;
 
 void* Allocate(size_t bytes, size_t alignment) {
-  if (allocations_until_failure > 0 && --allocations_until_failure == 0) {
-    throw std::bad_alloc();
-  }
+  const bool due = allocations_until_failure == 1;
+  if (allocations_until_failure > 0) --allocations_until_failure;
+  if (due) throw std::bad_alloc();
   return std::aligned_alloc(alignment, (bytes / alignment + 1) * alignment);
 }
 

@@ -42,6 +42,19 @@ TEST(ProcessTest, ABadOptionIsNamed) {
               HasSubstr("HEADROOM_OPTIONS: unknown option \"limt\""));
 }
 
+TEST(ProcessTest, OptionsAsPeopleMistypeThemAreNamed) {
+  EXPECT_THAT(RunScene("HEADROOM_OPTIONS='dump_on_oom=x;limit=1GiB'", "").err,
+              HasSubstr("comma between the options dump_on_oom and limit"));
+  EXPECT_THAT(RunScene("HEADROOM_OPTIONS=record=true", "").err,
+              HasSubstr("\"true\" is not a path"));
+}
+
+TEST(ProcessTest, ADumpToStandardErrorKeepsTheLog) {
+  const std::string log = WriteScratch("job.log", "step 1\n");
+  RunScene(kOnHost, "recover /dev/stderr 2>>" + log);
+  EXPECT_THAT(ReadFile(log), testing::StartsWith("step 1\n{"));
+}
+
 TEST(ProcessTest, AForkedChildSharesNeitherPagesNorTrace) {
   const std::string trace = ScratchPath("fork.csv");
   ExpectPasses(kOnHost + (",record=" + trace), "fork-host");

@@ -50,7 +50,7 @@ class RuntimeTest : public testing::Test {
 [[gnu::noinline]] void LoadWeights(void** block) { *block = Malloc(8 * kMiB); }
 [[gnu::noinline]] void LoadImages(void** block) { *block = Malloc(16 * kMiB); }
 
-TEST_F(RuntimeTest, TheFirstFailurePrintsOwnersByCallStack) {
+TEST_F(RuntimeTest, AFailurePrintsOwnersByCallStack) {
   void* blocks[4] = {};
   for (int i = 0; i < 4; ++i)
     (i % 2 == 0 ? LoadWeights : LoadImages)(blocks + i);
@@ -66,7 +66,7 @@ TEST_F(RuntimeTest, TheFirstFailurePrintsOwnersByCallStack) {
 
   testing::internal::CaptureStderr();
   EXPECT_EQ(cudaMalloc(&refused, kLimit), cudaErrorMemoryAllocation);
-  EXPECT_EQ(testing::internal::GetCapturedStderr(), "");
+  EXPECT_THAT(testing::internal::GetCapturedStderr(), HasSubstr("capped"));
   cudaGetLastError();
   for (void* block : blocks) cudaFree(block);
 }
@@ -186,6 +186,16 @@ TEST_F(RuntimeTest, PinnedMemoryIsCachedOutsideTheLimit) {
   Launch(NewStream(), block, kLimit);
   EXPECT_EQ(cudaFreeHost(block), cudaSuccess);
   EXPECT_EQ(fake_cuda::Calls("cuMemHostAlloc"), before + 1);
+}
+
+TEST_F(RuntimeTest, ThePinnedCacheStaysNearThePeakInUse) {
+  const uint64_t before = fake_cuda::Held().bytes;
+  for (size_t bytes = 2 * kMiB; bytes < 500 * kMiB; bytes += 4 * kMiB) {
+    void* block = nullptr;
+    ASSERT_EQ(cudaMallocHost(&block, bytes), cudaSuccess);
+    ASSERT_EQ(cudaFreeHost(block), cudaSuccess);
+    ASSERT_LE(fake_cuda::Held().bytes, before + 1100 * kMiB);
+  }
 }
 
 TEST_F(RuntimeTest, CachedBytesCountAsFreeWithinTheLimit) {
