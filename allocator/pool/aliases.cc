@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <cstdint>
-#include <functional>
 #include <list>
 #include <optional>
 #include <span>
@@ -87,8 +86,9 @@ std::optional<Aliases::Run> Aliases::FindRun(std::span<const FreePart> free,
 // The largest chunks go first: few parts are likely to be free together again.
 std::vector<FreePart> Aliases::ChooseParts(std::vector<FreePart> free,
                                            const Request& request) const {
-  std::ranges::stable_sort(free, std::greater(), [](const FreePart& chunk) {
-    return chunk.range.size;
+  std::ranges::sort(free, [](const FreePart& a, const FreePart& b) {
+    return std::pair(b.range.size, a.range.address) <
+           std::pair(a.range.size, b.range.address);
   });
   std::vector<FreePart> parts;
   uint64_t left = request.size();

@@ -3,10 +3,10 @@
 #include <algorithm>
 #include <cstddef>
 #include <cstdint>
-#include <functional>
 #include <map>
 #include <optional>
 #include <string>
+#include <tuple>
 #include <utility>
 #include <vector>
 
@@ -165,7 +165,9 @@ std::vector<OwnerStatistics> UsageByOwner(Parts& pool) {
     usage.name = name;
     owners.push_back(std::move(usage));
   }
-  std::ranges::stable_sort(owners, std::greater(), &OwnerUsage::bytes);
+  std::ranges::sort(owners, [](const OwnerUsage& a, const OwnerUsage& b) {
+    return std::tie(b.bytes, a.name) < std::tie(a.bytes, b.name);
+  });
   return owners;
 }
 

@@ -4,11 +4,13 @@
 
 #include <benchmark/benchmark.h>
 #include <cuda_runtime_api.h>
+#include <unistd.h>
 
 #include <cstddef>
 #include <cstdint>
 #include <cstdio>
 #include <exception>
+#include <filesystem>
 #include <memory>
 #include <random>
 #include <string>
@@ -164,14 +166,17 @@ void AddFeatures() {
         return *pool->AllocateRaw(size);
       },
       [=](void* block) { pool->Free(block).IgnoreError(); });
-  for (const char* option : {"record=/dev/null", "stacks=true"}) {
-    AddAtTwoSizes(
-        absl::StrCat("feature/", option), [=](benchmark::State& state) {
-          RawSteps(state,
-                   *ValueOrThrow(
-                       Allocator::Create(ValueOrThrow(Options::Parse(option)))),
-                   Stream::Legacy());
-        });
+  // A trace goes to a real file, since anything else is written line by line.
+  const std::string trace =
+      std::filesystem::temp_directory_path() / absl::StrCat("trace-", getpid());
+  for (const Options& options :
+       {Options{.record = trace}, Options{.stacks = true}}) {
+    AddAtTwoSizes(options.stacks ? "feature/stacks" : "feature/record",
+                  [=](benchmark::State& state) {
+                    RawSteps(state, *ValueOrThrow(Allocator::Create(options)),
+                             Stream::Legacy());
+                    std::filesystem::remove(trace);
+                  });
   }
 }
 

@@ -179,7 +179,12 @@ TEST_P(ContractTest, StreamsShareATightLimitWithoutMixingTheirData) {
                                  NewStream(), NewStream()};
   ASSERT_OK(allocator_->AttachStream(streams[2]));
   std::mt19937_64 random(2);
-  for (int step = 0; step < 300; ++step) {
+#ifdef __SANITIZE_THREAD__
+  constexpr int kSteps = 20;  // It shadows every byte that is filled.
+#else
+  constexpr int kSteps = 300;
+#endif
+  for (int step = 0; step < kSteps; ++step) {
     const uint64_t bytes = (40 + random() % 80) * kMiB;
     const auto value = static_cast<uint8_t>(step);
     const Buffer buffer = Filled(bytes, value, streams[random() % 4]);

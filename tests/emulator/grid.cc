@@ -14,7 +14,7 @@
 #include "tests/fake_cuda/breach.h"
 #include "tests/fake_cuda/fake_cuda.h"
 
-constinit thread_local uint3 threadIdx, blockIdx, blockDim, gridDim;
+constinit thread_local uint3 threadIdx{}, blockIdx{}, blockDim{}, gridDim{};
 
 namespace emulator {
 namespace {
