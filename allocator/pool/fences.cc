@@ -155,7 +155,9 @@ bool Fences::WaitAtMost(Duration limit, std::function<absl::Status()> wait) {
     std::this_thread::sleep_for(limit);
     return false;
   }
-  return waiter.wait_for(limit) == std::future_status::ready;
+  if (waiter.wait_for(limit) != std::future_status::ready) return false;
+  waiter.wait();  // Joins the thread, which would else linger until the next.
+  return true;
 }
 
 }  // namespace headroom
