@@ -31,13 +31,20 @@ absl::StatusOr<std::vector<Interval>> PlanSlices(const SliceRequest& request) {
                      bytes_per_element, " bytes, exceeds ", max_elements,
                      " elements or ", max_bytes, " bytes"));
   }
-  const int64_t part =
-      EvenPart(rows, most_rows / multiple_of * multiple_of, multiple_of);
-  if (CeilDiv(rows, part) > kMaxPlannedParts) {
+  // No slice starts where the last one ends, so that one alone may use the rows
+  // between the largest multiple and the limit.
+  const int64_t aligned = most_rows / multiple_of * multiple_of;
+  const int64_t count = 1 + CeilDiv(rows - most_rows, aligned);
+  if (count > kMaxPlannedParts) {
     return absl::OutOfRangeError(absl::StrCat(rows, " rows need more than ",
                                               kMaxPlannedParts, " slices"));
   }
-  return Cut(rows, part);
+  if (count == CeilDiv(rows, aligned)) {
+    return Cut(rows, EvenPart(rows, aligned, multiple_of));
+  }
+  std::vector<Interval> slices = Cut(count * aligned, aligned);
+  slices.back().size = rows - slices.back().begin;
+  return slices;
 }
 
 }  // namespace headroom

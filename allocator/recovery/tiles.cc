@@ -1,6 +1,7 @@
 #include "headroom/tiles.h"
 
 #include <algorithm>
+#include <array>
 #include <cstdint>
 #include <limits>
 #include <optional>
@@ -20,15 +21,43 @@
 namespace headroom {
 namespace {
 
-// The most input that a run of `outputs` can read.
-int64_t InputFor(const Axis& axis, int64_t outputs) {
-  return std::min(axis.input, (outputs - 1) * axis.stride + axis.reach());
+// Pixels along one side of a tile.
+struct Extent {
+  int64_t input = 0;
+  int64_t output = 0;
+};
+
+// The most that a run of `outputs` can read, wherever it lies.
+Extent InteriorRun(const Axis& axis, int64_t outputs) {
+  return {std::min(axis.input, (outputs - 1) * axis.stride + axis.reach()),
+          outputs};
 }
 
-bool Fits(const TileRequest& request, int64_t height, int64_t width) {
-  const absl::uint128 inputs = absl::uint128(InputFor(request.rows, height)) *
-                               InputFor(request.columns, width);
-  const absl::uint128 outputs = absl::uint128(height) * width;
+// The largest of the full runs, and the last run, when an axis is cut into runs
+// of `size`. Runs read more until they are clear of the leading padding, and
+// never more after that.
+std::array<Extent, 2> LargestRuns(const Axis& axis, int64_t size) {
+  const auto run = [&](int64_t index) {
+    const int64_t begin = index * size;
+    const int64_t outputs = std::min(size, axis.output() - begin);
+    return Extent{SideFor(axis, {begin, outputs}).input.size, outputs};
+  };
+  const int64_t clear = std::min(CeilDiv(axis.pad_before, size * axis.stride),
+                                 axis.output() / size - 1);
+  const int64_t input =
+      std::max(run(clear).input, run(std::max<int64_t>(clear - 1, 0)).input);
+  return {Extent{input, size}, run(CeilDiv(axis.output(), size) - 1)};
+}
+
+// Padding takes no memory, so a first run can be this much longer than an
+// interior one that reads as much. The bound keeps absurd padding quick.
+int64_t Slack(const Axis& axis) {
+  return std::min<int64_t>(CeilDiv(axis.pad_before, axis.stride), 256);
+}
+
+bool Fits(const TileRequest& request, Extent down, Extent across) {
+  const absl::uint128 inputs = absl::uint128(down.input) * across.input;
+  const absl::uint128 outputs = absl::uint128(down.output) * across.output;
   // Clamping keeps the product within 128 bits, and still over any budget.
   const absl::uint128 most = std::numeric_limits<uint64_t>::max();
   return inputs * request.bytes_per_input_pixel +
@@ -37,42 +66,60 @@ bool Fits(const TileRequest& request, int64_t height, int64_t width) {
          request.budget_bytes;
 }
 
-// 0 if no width fits.
-int64_t WidestTile(const TileRequest& request, int64_t height) {
-  int64_t fits = 0;
-  for (int64_t limit = request.columns.output(); fits < limit;) {
-    const int64_t width = limit - (limit - fits) / 2;
-    if (Fits(request, height, width)) {
-      fits = width;
+// The width that gives the fewest tiles across, or 0 if none fits.
+int64_t BestWidth(const TileRequest& request, int64_t height) {
+  const Axis& axis = request.columns;
+  const std::array<Extent, 2> down = LargestRuns(request.rows, height);
+  const auto fits = [&](Extent across) {
+    return Fits(request, down[0], across) && Fits(request, down[1], across);
+  };
+  int64_t anywhere = 0;  // The widest tile that fits wherever it lies.
+  for (int64_t limit = axis.output(); anywhere < limit;) {
+    const int64_t width = limit - (limit - anywhere) / 2;
+    if (fits(InteriorRun(axis, width))) {
+      anywhere = width;
     } else {
       limit = width - 1;
     }
   }
-  return fits;
+  int64_t best = anywhere == 0 ? 0 : EvenPart(axis.output(), anywhere, 1);
+  const int64_t widest = std::min(axis.output(), anywhere + Slack(axis));
+  for (int64_t width = anywhere + 1; width <= widest; ++width) {
+    const bool fewer = best == 0 || CeilDiv(axis.output(), width) <
+                                        CeilDiv(axis.output(), best);
+    if (fewer && std::ranges::all_of(LargestRuns(axis, width), fits)) {
+      best = width;
+    }
+  }
+  return best;
 }
 
 struct Grid {
   int64_t tile_height = 0;
   int64_t tile_width = 0;
-  std::pair<double, double> cost;  // Tiles, then input pixels read.
+  // Tiles, then input pixels read.
+  std::pair<double, double> cost;
 };
 
 std::optional<Grid> BestGrid(const TileRequest& request) {
   const int64_t rows = request.rows.output();
-  const int64_t columns = request.columns.output();
   std::optional<Grid> best;
-  // Visits each height that cuts the rows evenly, from the tallest down.
-  for (int64_t height = rows; height > 0; --height) {
-    height = EvenPart(rows, height, 1);
-    const double down = CeilDiv(rows, height);
+  // Visits each number of tiles down, from the fewest up.
+  for (int64_t tallest = rows; tallest > 0;) {
+    const int64_t even = EvenPart(rows, tallest, 1);
+    const double down = CeilDiv(rows, even);
     if (best && down > best->cost.first) break;
-    const int64_t widest = WidestTile(request, height);
-    if (widest == 0) continue;
-    const int64_t width = EvenPart(columns, widest, 1);
-    const double tiles = down * CeilDiv(columns, width);
-    const std::pair cost(tiles, tiles * InputFor(request.rows, height) *
-                                    InputFor(request.columns, width));
-    if (!best || cost < best->cost) best = {height, width, cost};
+    tallest = std::min(tallest, even + Slack(request.rows));
+    for (int64_t height = even; height <= tallest; ++height) {
+      const int64_t width = BestWidth(request, height);
+      if (width == 0) continue;
+      const double tiles = down * CeilDiv(request.columns.output(), width);
+      const std::pair cost(tiles,
+                           tiles * InteriorRun(request.rows, height).input *
+                               InteriorRun(request.columns, width).input);
+      if (!best || cost < best->cost) best = {height, width, cost};
+    }
+    tallest = even - 1;
   }
   return best;
 }

@@ -33,8 +33,9 @@ struct SliceRequest {
   int64_t max_bytes = std::numeric_limits<uint32_t>::max();
 };
 
-// The fewest runs of rows within both limits, in order and of even size. Fails
-// with OUT_OF_RANGE if `multiple_of` rows already exceed one.
+// The fewest runs of rows within both limits, in order and of even size, apart
+// from the last. Fails with OUT_OF_RANGE if `multiple_of` rows already exceed
+// one.
 HEADROOM_API absl::StatusOr<std::vector<Interval>> PlanSlices(
     const SliceRequest& request);
 

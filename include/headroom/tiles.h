@@ -58,7 +58,8 @@ struct TileRequest {
 HEADROOM_API TileSide SideFor(const Axis& axis, Interval output);
 
 // The grid with the fewest tiles within the budget, and of those the least
-// halo, row by row. Fails with RESOURCE_EXHAUSTED if one pixel exceeds it.
+// halo, row by row. Its tiles have one size, apart from the last row and
+// column. Fails with RESOURCE_EXHAUSTED if one pixel exceeds the budget.
 HEADROOM_API absl::StatusOr<std::vector<Tile>> PlanTiles(
     const TileRequest& request);
 

@@ -3,6 +3,7 @@
 #include <gmock/gmock.h>
 #include <gtest/gtest.h>
 
+#include <algorithm>
 #include <cstddef>
 #include <cstdint>
 #include <random>
@@ -71,6 +72,30 @@ TEST_F(PlannerTest, SlicesCoverTheRowsWithinTheLimits) {
   }
 }
 
+TEST_F(PlannerTest, SlicesAreAsFewAsBruteForceFinds) {
+  EXPECT_EQ(Must(PlanSlices({128, 1, 1, 7, 12})).size(), 18);
+  constexpr size_t kImpossible = 1000;
+  for (int round = 0; round < 3000; ++round) {
+    const int64_t rows = Between(1, 150);
+    const int64_t multiple = Between(1, 12);
+    const int64_t most = Between(1, 40);
+    // For the rows from each one on.
+    std::vector<size_t> fewest(rows + 1, kImpossible);
+    fewest[rows] = 0;
+    for (int64_t at = (rows - 1) / multiple * multiple; at >= 0;
+         at -= multiple) {
+      for (int64_t end = at + 1; end <= std::min(rows, at + most); ++end) {
+        fewest[at] = std::min(fewest[at], 1 + fewest[end]);
+      }
+    }
+    const auto slices = PlanSlices({rows, 1, 1, multiple, most});
+    ASSERT_EQ(slices.ok() ? slices->size() : kImpossible, fewest[0]) << round;
+    if (!slices.ok()) continue;
+    ASSERT_EQ(slices->back().end(), rows);
+    for (const Interval slice : *slices) ASSERT_LE(slice.size, most);
+  }
+}
+
 TEST_F(PlannerTest, RefusesSlicesThatCannotBe) {
   EXPECT_THAT(PlanSlices({.rows = 2, .elements_per_row = k2To31}),
               FailsWith(StatusCode::kOutOfRange, "2147483648 elements"));
@@ -120,6 +145,58 @@ TEST_F(PlannerTest, TilesCoverTheOutputOnceAndReadWhatTheWholeWould) {
       }
     }
     ASSERT_THAT(covered, Each(1));
+  }
+}
+
+uint64_t BytesOf(const TileRequest& request, const Tile& tile) {
+  const auto& [rows, columns] = tile;
+  return request.bytes_per_input_pixel * rows.input.size * columns.input.size +
+         request.bytes_per_output_pixel * rows.output.size *
+             columns.output.size;
+}
+
+// Every way to cut an axis into runs of one size.
+std::vector<std::vector<TileSide>> AllCuts(const Axis& axis) {
+  std::vector<std::vector<TileSide>> cuts(axis.output());
+  for (int64_t size = 1; size <= axis.output(); ++size) {
+    for (int64_t at = 0; at < axis.output(); at += size) {
+      cuts[size - 1].push_back(
+          SideFor(axis, {at, std::min(size, axis.output() - at)}));
+    }
+  }
+  return cuts;
+}
+
+// 0 if no grid fits.
+size_t FewestTiles(const TileRequest& request) {
+  size_t fewest = 0;
+  const auto all_across = AllCuts(request.columns);
+  for (const auto& down : AllCuts(request.rows)) {
+    for (const auto& across : all_across) {
+      bool fits = true;
+      for (const TileSide& rows : down) {
+        for (const TileSide& columns : across) {
+          fits &= BytesOf(request, {rows, columns}) <= request.budget_bytes;
+        }
+      }
+      const size_t tiles = down.size() * across.size();
+      if (fits && (fewest == 0 || tiles < fewest)) fewest = tiles;
+    }
+  }
+  return fewest;
+}
+
+TEST_F(PlannerTest, TilesAreAsFewAsBruteForceFinds) {
+  for (int round = 0; round < 3000; ++round) {
+    const TileRequest request = {
+        RandomAxis(), RandomAxis(), static_cast<uint64_t>(Between(0, 8)),
+        static_cast<uint64_t>(Between(0, 8)),
+        static_cast<uint64_t>(Between(1, 1 << Between(4, 11)))};
+    const auto tiles = PlanTiles(request).value_or(std::vector<Tile>());
+    ASSERT_EQ(tiles.size(), FewestTiles(request)) << "round " << round;
+    for (const Tile& tile : tiles) {
+      ASSERT_LE(BytesOf(request, tile), request.budget_bytes);
+    }
   }
 }
 
