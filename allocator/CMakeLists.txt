@@ -22,15 +22,16 @@ headroom_add_layer(pool
   SOURCES aliases.cc allocate.cc allocator.cc arena.cc arena_table.cc cache.cc
           call_stack.cc deferred_frees.cc fences.cc free.cc host_waits.cc
           inspect.cc miss.cc observers.cc options.cc owners.cc page_table.cc
-          pool.cc release_callbacks.cc usage.cc warm_path.cc
+          pool.cc release_callbacks.cc usage.cc warm_path.cc watches.cc
   USES headroom_backend headroom_core headroom_report absl::symbolize)
 headroom_add_layer(recovery
   SOURCES attempt.cc batch_search.cc library_errors.cc micro_batcher.cc
-          piece_sizer.cc ragged.cc slices.cc tiles.cc trial_planner.cc
+          piece_sizer.cc ragged.cc slices.cc tiles.cc trial_planner.cc turn.cc
+          verdict.cc
   USES headroom_base)
 headroom_add_layer(interop
-  SOURCES batch_search_c.cc c_api.cc c_errors.cc default_allocators.cc
-          python_hooks.cc runtime_calls.cc
+  SOURCES c_api.cc c_errors.cc default_allocators.cc python_hooks.cc
+          recovery_c.cc runtime_calls.cc
   USES headroom_pool)
 
 if(HEADROOM_HAS_CUDA)

@@ -1,6 +1,5 @@
 #include "kernels/tiled_conv.h"
 
-#include <algorithm>
 #include <cstdint>
 #include <vector>
 
@@ -82,22 +81,17 @@ absl::StatusOr<std::vector<Tile>> ConvForwardInTiles(
       .columns = shape.columns,
       .bytes_per_input_pixel = shape.in_channels * sizeof(float),
       .bytes_per_output_pixel =
-          (shape.patch() + shape.out_channels) * sizeof(float),
-      .budget_bytes = options.max_tile_bytes};
-  // Tiles only overwrite, so starting again is safe. The budget halves each
-  // time, until the planner finds that not one pixel fits.
-  for (;; request.budget_bytes /= 2) {
-    HEADROOM_ASSIGN_OR_RETURN(const uint64_t room,
-                              device.allocator().AvailableBytes());
-    // Part-used pages take some of the room.
-    request.budget_bytes = std::min(request.budget_bytes, room - room / 8);
-    HEADROOM_ASSIGN_OR_RETURN(std::vector<Tile> tiles, PlanTiles(request));
-    const Outcome outcome =
-        Attempt(device.allocator(), [&] { return conv.Run(tiles); });
-    if (outcome.out_of_memory) continue;
-    HEADROOM_RETURN_IF_ERROR(outcome.status);
-    return tiles;
-  }
+          (shape.patch() + shape.out_channels) * sizeof(float)};
+  std::vector<Tile> tiles;
+  // Tiles only overwrite, so starting again is safe.
+  HEADROOM_RETURN_IF_ERROR(
+      RunWithinBudget(device.allocator(), options.max_tile_bytes,
+                      [&](uint64_t budget) -> absl::Status {
+                        request.budget_bytes = budget;
+                        HEADROOM_ASSIGN_OR_RETURN(tiles, PlanTiles(request));
+                        return conv.Run(tiles);
+                      }));
+  return tiles;
 }
 
 }  // namespace headroom::kernels

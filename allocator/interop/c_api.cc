@@ -3,6 +3,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include "absl/status/status.h"
@@ -13,8 +14,10 @@
 #include "allocator/interop/c_errors.h"
 #include "allocator/interop/default_allocators.h"
 #include "allocator/pool/warm_path.h"
+#include "allocator/pool/watches.h"
 #include "headroom/allocator.h"
 #include "headroom/headroom.h"
+#include "headroom/out_of_memory.h"
 #include "headroom/status_macros.h"
 #include "headroom/stream.h"
 
@@ -223,4 +226,63 @@ void headroom_pop_tag() {
   if (outer.empty()) return;
   headroom::current_tag = outer.back();
   outer.pop_back();
+}
+
+int headroom_set_requests_optional(int optional) {
+  return std::exchange(headroom::RequestsAreOptional(), optional != 0) ? 1 : 0;
+}
+
+headroom_status headroom_available_bytes(int device, uint64_t* bytes) {
+  return OnDevice(device, [&](Allocator& allocator) -> absl::Status {
+    HEADROOM_RETURN_IF_ERROR(Required(bytes, "bytes"));
+    HEADROOM_ASSIGN_OR_RETURN(*bytes, allocator.AvailableBytes());
+    return absl::OkStatus();
+  });
+}
+
+headroom_status headroom_visit_tags(int device,
+                                    void (*visit)(const headroom_tag_usage*,
+                                                  void*),
+                                    void* context) {
+  return OnDevice(device, [&](Allocator& allocator) {
+    if (visit == nullptr) return absl::InvalidArgumentError("visit is null");
+    for (const headroom::OwnerStatistics& owner : allocator.UsageByOwner()) {
+      const headroom_tag_usage usage = {sizeof usage, owner.name.c_str(),
+                                        owner.bytes, owner.blocks,
+                                        owner.peak_bytes};
+      visit(&usage, context);
+    }
+    return absl::OkStatus();
+  });
+}
+
+headroom_status headroom_reset_peaks(int device) {
+  return OnDevice(device, [](Allocator& allocator) {
+    allocator.ResetPeaks();
+    return absl::OkStatus();
+  });
+}
+
+headroom_status headroom_add_release_callback(
+    int device, void (*release)(const headroom_failure*, void*), void* context,
+    uint64_t* id) {
+  return OnDevice(device, [&](Allocator& allocator) {
+    if (release == nullptr) {
+      return absl::InvalidArgumentError("release is null");
+    }
+    const uint64_t added =
+        allocator.AddReleaseCallback([=](const headroom::OutOfMemory& failure) {
+          const headroom_failure figures = headroom::ToC(failure);
+          release(&figures, context);
+        });
+    if (id != nullptr) *id = added;
+    return absl::OkStatus();
+  });
+}
+
+headroom_status headroom_remove_release_callback(int device, uint64_t id) {
+  return OnDevice(device, [&](Allocator& allocator) {
+    allocator.RemoveReleaseCallback(id);
+    return absl::OkStatus();
+  });
 }

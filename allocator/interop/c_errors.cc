@@ -20,8 +20,11 @@ struct LastError {
 
 LastError& ThreadError() { return PerThread<LastError>(); }
 
+}  // namespace
+
 headroom_failure ToC(const OutOfMemory& failure) {
-  return {.cause = CauseName(failure.cause),
+  return {.struct_size = sizeof(headroom_failure),
+          .cause = CauseName(failure.cause),
           .device = failure.device,
           .requested_bytes = failure.requested_bytes,
           .limit_bytes = failure.limit_bytes,
@@ -33,8 +36,6 @@ headroom_failure ToC(const OutOfMemory& failure) {
           .largest_free_bytes = failure.largest_free_bytes,
           .shortfall_bytes = failure.shortfall_bytes};
 }
-
-}  // namespace
 
 headroom_status ReportToC(const absl::Status& status) {
   if (status.ok()) return HEADROOM_OK;

@@ -10,8 +10,11 @@
 
 #include "absl/status/status.h"
 #include "headroom/headroom.h"
+#include "headroom/out_of_memory.h"
 
 namespace headroom {
+
+headroom_failure ToC(const OutOfMemory& failure);
 
 // Makes an error this thread's last one, and returns its code.
 headroom_status ReportToC(const absl::Status& status);

@@ -18,6 +18,7 @@
 #include "allocator/pool/miss.h"
 #include "allocator/pool/owners.h"
 #include "allocator/pool/pool.h"
+#include "allocator/pool/watches.h"
 #include "headroom/bytes.h"
 #include "headroom/diagnosis.h"
 #include "headroom/status_macros.h"
@@ -59,6 +60,7 @@ absl::StatusOr<void*> Pool::Allocate(size_t bytes, Stream stream,
   if (warm_.Detoured(WarmPath::kObserved)) {
     observers_.OnAllocate({ToAddress(block), bytes}, stream, request.owner);
   }
+  if (warm_.Detoured(WarmPath::kAfterRefusal)) watches_.OnAllocate();
   return block;
 }
 
@@ -85,7 +87,8 @@ absl::StatusOr<void*> Pool::Serve(const Request& request, Stream stream) {
 
   OutOfMemory failure = describe();
   // No free can help a request that is larger than the pool may ever be.
-  if (request.bytes <= std::min(failure.limit_bytes, failure.capacity_bytes) &&
+  if (!RequestsAreOptional() &&
+      request.bytes <= std::min(failure.limit_bytes, failure.capacity_bytes) &&
       (callbacks_.any() || parts_.options.oom_wait.count() > 0)) {
     if (callbacks_.RunUntil(describe, settled)) return result;
     // Polling keeps the warm free path clear of any signalling.
@@ -102,11 +105,13 @@ absl::StatusOr<void*> Pool::Serve(const Request& request, Stream stream) {
 
 absl::Status Pool::Refuse(const OutOfMemory& failure, const Request& request) {
   HEADROOM_RETURN_IF_ERROR(Health());
+  if (RequestsAreOptional()) return failure.ToStatus();
   {
     const Hold hold(parts_.mutex);
     parts_.last_failure = failure;
     ++parts_.failures;
   }
+  watches_.OnRefusal(failure);
   observers_.OnFailure(failure, Stream::FromValue(request.stream),
                        request.owner);
   return failure.ToStatus();

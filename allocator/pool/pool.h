@@ -21,6 +21,7 @@
 #include "allocator/pool/parts.h"
 #include "allocator/pool/release_callbacks.h"
 #include "allocator/pool/warm_path.h"
+#include "allocator/pool/watches.h"
 #include "allocator/report/trace_writer.h"
 #include "headroom/allocator.h"
 
@@ -39,6 +40,7 @@ class Pool {
   WarmPath& warm() { return warm_; }
   Observers& observers() { return observers_; }
   ReleaseCallbacks& callbacks() { return callbacks_; }
+  Watches& watches() { return watches_; }
   bool forked() const { return warm_.Detoured(WarmPath::kForked); }
   // Fails once the pool can no longer be used.
   absl::Status Health();
@@ -81,6 +83,7 @@ class Pool {
   WarmPath warm_{parts_.arenas, parts_.pages};
   Observers observers_;
   ReleaseCallbacks callbacks_;
+  Watches watches_{parts_.meter, warm_};
   std::atomic<uint64_t> requests_until_failure_ = 0;
   std::optional<ProcessWatch> watch_;
 };

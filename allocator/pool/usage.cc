@@ -28,8 +28,12 @@ void UsageMeter::Note(OwnerId owner, Accounts::Rise rise) {
 
 void UsageMeter::Raise(size_t account, uint64_t rise) {
   Peak& peak = PeakOf(account);
+  uint64_t lowest = peak.bytes;
+  if (account == kTotal && !further_peaks_.empty()) {
+    lowest = std::min(lowest, *further_peaks_.back());
+  }
   peak.bound += rise;
-  if (peak.bound > peak.bytes) Recount(account);
+  if (peak.bound > lowest) Recount(account);
 }
 
 UsageMeter::Usage UsageMeter::Recount(size_t account) {
@@ -45,6 +49,11 @@ UsageMeter::Usage UsageMeter::Recount(size_t account) {
   Peak& peak = PeakOf(account);
   peak = {std::max(peak.bytes, usage.bytes), usage.bytes};
   usage.peak_bytes = peak.bytes;
+  if (account == kTotal) {
+    for (uint64_t* further : further_peaks_) {
+      *further = std::max(*further, usage.bytes);
+    }
+  }
   return usage;
 }
 
@@ -69,6 +78,23 @@ void UsageMeter::ResetPeaks() {
     Peak& peak = by_owner_[owner];
     peak.bytes = peak.bound > 0 ? Recount(owner).bytes : 0;
   }
+}
+
+uint64_t UsageMeter::StartPeak(uint64_t& peak) {
+  const Hold hold(lock_);
+  peak = Recount(kTotal).bytes;
+  further_peaks_.push_back(&peak);
+  return peak;
+}
+
+uint64_t UsageMeter::ReadPeak(const uint64_t& peak) {
+  const Hold hold(lock_);
+  return peak;
+}
+
+void UsageMeter::EndPeak(uint64_t& peak) {
+  const Hold hold(lock_);
+  std::erase(further_peaks_, &peak);
 }
 
 }  // namespace headroom

@@ -75,6 +75,12 @@ class UsageMeter {
   std::vector<Usage> ByOwner();
   void ResetPeaks();
 
+  // Keeps a further peak of the total in `peak`, from now until EndPeak().
+  // Returns the total now.
+  uint64_t StartPeak(uint64_t& peak);
+  uint64_t ReadPeak(const uint64_t& peak);
+  void EndPeak(uint64_t& peak);
+
  private:
   struct Peak {
     uint64_t bytes = 0;
@@ -94,6 +100,8 @@ class UsageMeter {
   std::vector<std::pair<Accounts*, SpinLock*>> arenas_ ABSL_GUARDED_BY(lock_);
   Peak total_ ABSL_GUARDED_BY(lock_);
   std::vector<Peak> by_owner_ ABSL_GUARDED_BY(lock_);
+  // Oldest first, so the last is the lowest.
+  std::vector<uint64_t*> further_peaks_ ABSL_GUARDED_BY(lock_);
 };
 
 }  // namespace headroom

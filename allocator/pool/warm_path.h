@@ -35,6 +35,7 @@ class WarmPath {
     kOverLimit = 4,  // The limit was cut to below the reserved bytes.
     kLost = 8,       // The backend is unusable.
     kForked = 16,
+    kAfterRefusal = 32,  // A watch waits to see whether its thread carries on.
   };
 
   WarmPath(ArenaTable& arenas, const PageTable& pages)

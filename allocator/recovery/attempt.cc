@@ -1,39 +1,36 @@
 #include "headroom/attempt.h"
 
+#include <algorithm>
 #include <cstdint>
-#include <exception>
-#include <optional>
-#include <utility>
 
 #include "absl/status/status.h"
+#include "allocator/recovery/fill.h"
+#include "allocator/recovery/verdict.h"
 #include "headroom/allocator.h"
-#include "headroom/library_errors.h"
-#include "headroom/out_of_memory.h"
+#include "headroom/status_macros.h"
 
 namespace headroom {
 
 Outcome Attempt(Allocator& allocator, const Work<>& work) {
-  const uint64_t failures = allocator.GetStatistics().failures;
-  const auto refused = [&] {
-    return allocator.GetStatistics().failures != failures;
-  };
-  try {
-    absl::Status status = work();
-    if (IsLibraryOutOfMemory(status)) return {std::move(status), true};
-    if (status.ok() || absl::IsAborted(status) || !refused()) {
-      return {std::move(status)};
+  return Judge(allocator, work).outcome;
+}
+
+absl::Status RunWithinBudget(Allocator& allocator, uint64_t max_bytes,
+                             const Work<uint64_t>& work) {
+  HEADROOM_ASSIGN_OR_RETURN(uint64_t room, allocator.AvailableBytes());
+  for (Retries retries;;) {
+    const uint64_t budget =
+        std::min<uint64_t>(max_bytes, std::min(kFill * room, retries.limit()));
+    const Verdict verdict = Judge(allocator, [&] { return work(budget); });
+    if (!verdict.outcome.out_of_memory || budget == 0) {
+      HEADROOM_RETURN_IF_ERROR(verdict.RaiseDoubtfulError());
+      return verdict.outcome.status;
     }
-    // Its own figures are better than the latest, which may be another
-    // thread's.
-    if (std::optional<OutOfMemory> failure = GetOutOfMemory(status)) {
-      return {std::move(status), true, std::move(failure)};
-    }
-  } catch (...) {
-    // A thread's cancellation is no C++ exception, and must go on unwinding.
-    if (!std::current_exception() || !refused()) throw;
+    HEADROOM_ASSIGN_OR_RETURN(room, allocator.AvailableBytes());
+    retries.OnFailure(
+        {static_cast<double>(budget), static_cast<double>(verdict.Demand())},
+        room);
   }
-  const OutOfMemory failure = allocator.LastFailure().value_or(OutOfMemory());
-  return {failure.ToStatus(), true, failure};
 }
 
 }  // namespace headroom

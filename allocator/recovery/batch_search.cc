@@ -1,5 +1,6 @@
 #include "headroom/batch_search.h"
 
+#include <algorithm>
 #include <cstdint>
 #include <optional>
 #include <utility>
@@ -10,6 +11,7 @@
 #include "allocator/recovery/ballot.h"
 #include "allocator/recovery/sizes.h"
 #include "allocator/recovery/trial_planner.h"
+#include "allocator/recovery/verdict.h"
 #include "headroom/allocator.h"
 #include "headroom/attempt.h"
 #include "headroom/status_macros.h"
@@ -33,19 +35,27 @@ absl::StatusOr<AllowedSizes> Validate(const BatchSearchOptions& options) {
 
 absl::StatusOr<BatchTrial> RunTrial(Allocator& allocator,
                                     const Work<int64_t>& step, int64_t size,
+                                    int64_t smallest,
                                     const BatchSearchOptions& options) {
-  allocator.ResetPeaks();
-  Outcome outcome;
-  for (int i = 0; i < options.steps_per_trial && outcome.status.ok(); ++i) {
-    outcome = Attempt(allocator, [&] { return step(size); });
+  BatchTrial trial = {.size = size, .fits = true};
+  Verdict verdict;
+  for (int i = 0; i < options.steps_per_trial && trial.fits; ++i) {
+    verdict = Judge(allocator, [&] { return step(size); });
+    trial.failure = verdict.outcome.failure;
+    if (options.count_handled_refusals && verdict.outcome.status.ok()) {
+      trial.failure = verdict.seen.refusal;
+    }
+    trial.fits = verdict.outcome.status.ok() && !trial.failure;
+    trial.peak_bytes =
+        trial.failure ? BytesWanted(*trial.failure)
+                      : std::max(trial.peak_bytes, verdict.seen.peak_bytes);
   }
-  const uint64_t peak = outcome.failure
-                            ? BytesWanted(*outcome.failure)
-                            : allocator.GetStatistics().peak_in_use_bytes;
   if (options.reset) options.reset();
-  if (!outcome.out_of_memory) HEADROOM_RETURN_IF_ERROR(outcome.status);
-  return BatchTrial{size, outcome.status.ok(), peak,
-                    std::move(outcome.failure)};
+  if (!verdict.outcome.out_of_memory) {
+    HEADROOM_RETURN_IF_ERROR(verdict.outcome.status);
+  }
+  if (size == smallest) HEADROOM_RETURN_IF_ERROR(verdict.RaiseDoubtfulError());
+  return trial;
 }
 
 }  // namespace
@@ -58,8 +68,8 @@ absl::StatusOr<BatchSearchResult> FindBatchSize(
   TrialPlanner planner(allowed, options.margin);
   BatchSearchResult result;
   const auto try_size = [&](int64_t size) -> absl::Status {
-    HEADROOM_ASSIGN_OR_RETURN(BatchTrial trial,
-                              RunTrial(allocator, step, size, options));
+    HEADROOM_ASSIGN_OR_RETURN(BatchTrial trial, RunTrial(allocator, step, size,
+                                                         allowed.min, options));
     HEADROOM_ASSIGN_OR_RETURN(const uint64_t room, allocator.AvailableBytes());
     planner.Record(trial, allocator.GetStatistics().in_use_bytes, room);
     result.trials.push_back(std::move(trial));

@@ -2,30 +2,32 @@
 
 #include <algorithm>
 #include <bit>
+#include <cmath>
 #include <cstdint>
 #include <functional>
 #include <limits>
 #include <memory>
+#include <numeric>
+#include <optional>
 #include <string>
 #include <utility>
 #include <vector>
 
-#include "absl/container/flat_hash_map.h"
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
-#include "absl/strings/cord.h"
 #include "absl/strings/str_cat.h"
-#include "absl/strings/string_view.h"
 #include "allocator/base/range.h"
 #include "allocator/recovery/ballot.h"
+#include "allocator/recovery/fill.h"
 #include "allocator/recovery/piece_sizer.h"
 #include "allocator/recovery/sizes.h"
+#include "allocator/recovery/turn.h"
+#include "allocator/recovery/verdict.h"
 #include "headroom/allocator.h"
 #include "headroom/attempt.h"
 #include "headroom/bytes.h"
 #include "headroom/out_of_memory.h"
 #include "headroom/snapshot.h"
-#include "headroom/statistics.h"
 #include "headroom/status_macros.h"
 
 namespace headroom {
@@ -34,37 +36,30 @@ namespace {
 // The size that a rank with no items left votes for.
 constexpr int64_t kFinished = std::numeric_limits<int64_t>::max();
 
-// Who held what when a batch began.
-class Baseline {
- public:
-  // Walks the heap only if its totals have changed, which in a steady training
-  // loop they have not.
-  void Update(const Allocator& allocator) {
-    const Statistics now = allocator.GetStatistics();
-    const std::pair totals(now.in_use_bytes, now.live_blocks);
-    if (std::exchange(totals_, totals) == totals) return;
-    owners_.clear();
-    for (const OwnerUsage& owner : allocator.TakeSnapshot().OwnersBySize()) {
-      owners_[owner.name] = owner;
+// What each owner holds now over what it held `before`, largest first.
+std::vector<OwnerUsage> LeftBehind(const Allocator& allocator,
+                                   const std::vector<OwnerStatistics>& before) {
+  std::vector<OwnerUsage> excess;
+  for (OwnerUsage& owner : allocator.UsageByOwner()) {
+    const auto then = std::ranges::find(before, owner.name, &OwnerUsage::name);
+    if (then != before.end()) {
+      owner.bytes = ExcessOver(owner.bytes, then->bytes);
+      owner.blocks = ExcessOver(owner.blocks, then->blocks);
     }
+    if (owner.bytes > 0) excess.push_back(std::move(owner));
   }
+  std::ranges::sort(excess, std::greater(), &OwnerUsage::bytes);
+  return excess;
+}
 
-  std::vector<OwnerUsage> Excess(const Allocator& allocator) {
-    std::vector<OwnerUsage> excess = allocator.TakeSnapshot().OwnersBySize();
-    for (OwnerUsage& owner : excess) {
-      const OwnerUsage& before = owners_[owner.name];
-      owner.bytes = ExcessOver(owner.bytes, before.bytes);
-      owner.blocks = ExcessOver(owner.blocks, before.blocks);
-    }
-    std::erase_if(excess, [](const auto& owner) { return owner.bytes == 0; });
-    std::ranges::sort(excess, std::greater(), &OwnerUsage::bytes);
-    return excess;
-  }
-
- private:
-  std::pair<uint64_t, uint64_t> totals_;
-  absl::flat_hash_map<std::string, OwnerUsage> owners_;
-};
+absl::StatusOr<double> CheckedCost(const MicroBatcher::Cost& cost,
+                                   int64_t offset, int64_t size) {
+  const double value = cost(offset, size);
+  if (std::isfinite(value) && value >= 0) return value;
+  return absl::InvalidArgumentError(
+      absl::StrCat("the cost of ", size, " item(s) from item ", offset, " is ",
+                   value, "; it must be finite and not negative"));
+}
 
 absl::Status SmallestDoesNotFit(const Piece& piece, const Setback& setback,
                                 const absl::Status& cause) {
@@ -75,11 +70,7 @@ absl::Status SmallestDoesNotFit(const Piece& piece, const Setback& setback,
     absl::StrAppend(&message, "\n  Left behind by ", PrintableOwner(owner.name),
                     ": ", FormatBytes(owner.bytes), ".");
   }
-  absl::Status status = absl::ResourceExhaustedError(message);
-  cause.ForEachPayload([&](absl::string_view key, const absl::Cord& payload) {
-    status.SetPayload(key, payload);
-  });
-  return status;
+  return Reworded(cause, message);
 }
 
 }  // namespace
@@ -90,8 +81,7 @@ class MicroBatcher::Runner {
       : allocator_(allocator),
         options_(std::move(options)),
         allowed_(AllowedSizes::Of(options_.min_size, options_.max_size,
-                                  options_.multiple_of)),
-        sizer_(allowed_.value_or(AllowedSizes())) {}
+                                  options_.multiple_of)) {}
 
   absl::StatusOr<BatchReport> Run(int64_t items, const Steps& steps) {
     Batch batch = {
@@ -101,7 +91,8 @@ class MicroBatcher::Runner {
       return absl::InvalidArgumentError(
           absl::StrCat("a batch cannot have ", items, " items"));
     }
-    baseline_.Update(allocator_);
+    HEADROOM_ASSIGN_OR_RETURN(batch.has_cost, HasUsefulCost(batch));
+    batch.owners_at_start = allocator_.UsageByOwner();
     while (true) {
       HEADROOM_ASSIGN_OR_RETURN(const int64_t proposal, ProposeSize(batch));
       HEADROOM_ASSIGN_OR_RETURN(const int64_t size,
@@ -119,59 +110,104 @@ class MicroBatcher::Runner {
  private:
   struct Batch {
     int64_t remaining() const { return items - committed; }
+    // Of the next `size` items.
+    absl::StatusOr<double> CostOf(int64_t size) const {
+      if (!has_cost) return static_cast<double>(size);
+      return CheckedCost(steps.cost, committed, std::min(size, remaining()));
+    }
 
     int64_t items;
     const Steps& steps;
     Ballot ballot;
+    bool has_cost = false;
+    std::vector<OwnerStatistics> owners_at_start;
     int64_t committed = 0;
+    uint64_t room = 0;
+    // In items, so that a retry is smaller whatever the cost says.
+    Retries retries;
+    bool last_chance = false;
     BatchReport report;
   };
 
-  absl::StatusOr<int64_t> ProposeSize(const Batch& batch) {
+  // A cost that does not grow with the piece says nothing about where to cut.
+  static absl::StatusOr<bool> HasUsefulCost(const Batch& batch) {
+    const Cost& cost = batch.steps.cost;
+    if (!cost || batch.items == 0) return false;
+    HEADROOM_ASSIGN_OR_RETURN(const double all,
+                              CheckedCost(cost, 0, batch.items));
+    HEADROOM_ASSIGN_OR_RETURN(const double one, CheckedCost(cost, 0, 1));
+    return all > one;
+  }
+
+  PieceSizer& SizerFor(const Batch& batch) {
+    return batch.has_cost ? by_cost_ : by_count_;
+  }
+
+  absl::StatusOr<int64_t> ProposeSize(Batch& batch) {
     if (batch.remaining() == 0) return kFinished;
     // Asking for the room is a driver call, so it gets rarer as a batch goes
     // on.
-    if (sizer_.size() < std::min(batch.remaining(), allowed_->max) &&
+    if (SizerFor(batch).has_limit() &&
         std::popcount<uint64_t>(batch.report.pieces) <= 1) {
-      HEADROOM_ASSIGN_OR_RETURN(const uint64_t room,
-                                allocator_.AvailableBytes());
-      sizer_.Grow(room);
+      HEADROOM_ASSIGN_OR_RETURN(batch.room, allocator_.AvailableBytes());
     }
-    return sizer_.size();
+    return LargestSize(batch);
+  }
+
+  // The largest size within the sizer's limit, or else the smallest.
+  absl::StatusOr<int64_t> LargestSize(const Batch& batch) {
+    const double limit = SizerFor(batch).Limit(batch.room);
+    const int64_t most = allowed_->Floor(batch.retries.limit());
+    if (!batch.has_cost) return std::min(most, allowed_->Floor(limit));
+    // A cost may take time in proportion to the size, so this doubles up from
+    // the smallest and never prices much more than it takes.
+    const int64_t step = allowed_->step;
+    int64_t fits = allowed_->min / step;
+    int64_t too_large = most / step + 1;
+    while (too_large - fits > 1) {
+      if (fits * step >= batch.remaining()) return most;
+      const int64_t guess = std::min(2 * fits, std::midpoint(fits, too_large));
+      HEADROOM_ASSIGN_OR_RETURN(const double cost, batch.CostOf(guess * step));
+      (cost <= limit ? fits : too_large) = guess;
+    }
+    return fits * step;
   }
 
   Piece NextPiece(const Batch& batch, int64_t most) const {
-    const int64_t even = EvenPart(batch.remaining(), most, allowed_->step);
-    const int64_t size =
-        std::min({std::max(even, allowed_->min), most, batch.remaining()});
+    int64_t size = std::min(most, batch.remaining());
+    // Evening out would move items of unknown cost into the later pieces.
+    if (!batch.steps.cost) {
+      const int64_t even = EvenPart(batch.remaining(), most, allowed_->step);
+      size = std::min(size, std::max(even, allowed_->min));
+    }
     return {batch.committed, size, static_cast<double>(size) / batch.items};
   }
 
   absl::Status RunPiece(Batch& batch, int64_t most) {
     const Piece piece = NextPiece(batch, most);
-    const bool measured = sizer_.size() < std::min(batch.items, allowed_->max);
-    if (measured) allocator_.ResetPeaks();
-    const uint64_t start = allocator_.GetStatistics().in_use_bytes;
-    const Outcome outcome =
-        Attempt(allocator_, [&] { return batch.steps.compute(piece); });
+    HEADROOM_ASSIGN_OR_RETURN(const double cost, batch.CostOf(piece.size));
+    // Ranks wait for each other with their results in hand, so they cannot also
+    // wait for a turn.
+    std::optional<Turn> turn;
+    if (!options_.agree) turn.emplace(allocator_, /*alone=*/batch.last_chance);
+    const Verdict verdict =
+        Judge(allocator_, [&] { return batch.steps.compute(piece); });
+    const Outcome& outcome = verdict.outcome;
     if (!outcome.out_of_memory) HEADROOM_RETURN_IF_ERROR(outcome.status);
 
     HEADROOM_ASSIGN_OR_RETURN(const bool fits_everywhere,
                               batch.ballot.All(outcome.status.ok()));
+    const Sample sample = {cost, static_cast<double>(verdict.Demand())};
     if (!fits_everywhere) {
       batch.steps.drop_result();
       if (options_.reset) options_.reset();
-      return outcome.out_of_memory ? Shrink(batch, piece, start, outcome)
-                                   : absl::OkStatus();
+      if (!outcome.out_of_memory) return absl::OkStatus();
+      return Shrink(batch, piece, sample, verdict, turn && turn->WasShared());
     }
 
-    // Work that takes nothing still counts as measured.
-    sizer_.OnFit(
-        piece.size,
-        measured
-            ? ExcessOver(allocator_.GetStatistics().peak_in_use_bytes, start) +
-                  1
-            : 0);
+    SizerFor(batch).OnFit(sample);
+    batch.retries = {};
+    batch.last_chance = false;
     HEADROOM_RETURN_IF_ERROR(batch.steps.commit(piece));
     batch.steps.drop_result();
     batch.committed += piece.size;
@@ -181,25 +217,33 @@ class MicroBatcher::Runner {
     return absl::OkStatus();
   }
 
-  absl::Status Shrink(Batch& batch, const Piece& piece, uint64_t start,
-                      const Outcome& outcome) {
+  absl::Status Shrink(Batch& batch, const Piece& piece, Sample failed,
+                      const Verdict& verdict, bool had_company) {
     // Read after the reset, so that it allows for what was left behind.
-    HEADROOM_ASSIGN_OR_RETURN(const uint64_t room, allocator_.AvailableBytes());
-    const auto& failure = outcome.failure;
-    const uint64_t demand =
-        failure ? ExcessOver(BytesWanted(*failure), start) : 0;
-    const bool worth_a_retry = sizer_.OnFailure(piece.size, demand, room);
-    const Setback& setback = batch.report.setbacks.emplace_back(Setback{
-        piece.size, sizer_.size(), failure, baseline_.Excess(allocator_)});
-    return worth_a_retry ? absl::OkStatus()
-                         : SmallestDoesNotFit(piece, setback, outcome.status);
+    HEADROOM_ASSIGN_OR_RETURN(batch.room, allocator_.AvailableBytes());
+    SizerFor(batch).OnFailure(failed, batch.room);
+    batch.retries.OnFailure({static_cast<double>(piece.size), failed.bytes},
+                            batch.room);
+    HEADROOM_ASSIGN_OR_RETURN(const int64_t next_size, LargestSize(batch));
+    const Setback& setback = batch.report.setbacks.emplace_back(
+        Setback{piece.size, next_size, verdict.outcome.failure,
+                LeftBehind(allocator_, batch.owners_at_start)});
+    if (piece.size > allowed_->min) return absl::OkStatus();
+
+    // The reset may have made the room, or another batcher may have held it.
+    if ((failed.bytes <= batch.room || had_company) &&
+        !std::exchange(batch.last_chance, true)) {
+      return absl::OkStatus();
+    }
+    HEADROOM_RETURN_IF_ERROR(verdict.RaiseDoubtfulError());
+    return SmallestDoesNotFit(piece, setback, verdict.outcome.status);
   }
 
   Allocator& allocator_;
   const MicroBatchOptions options_;
   const absl::StatusOr<AllowedSizes> allowed_;
-  PieceSizer sizer_;
-  Baseline baseline_;
+  PieceSizer by_count_{PieceSizer::Unit::kItems};
+  PieceSizer by_cost_{PieceSizer::Unit::kCost};
 };
 
 MicroBatcher::MicroBatcher(Allocator& allocator, MicroBatchOptions options)

@@ -1,43 +1,55 @@
-// Decides how many items a piece may have, from figures alone.
+// Decides how much a piece may cost, from figures alone.
 
 #ifndef HEADROOM_ALLOCATOR_RECOVERY_PIECE_SIZER_H_
 #define HEADROOM_ALLOCATOR_RECOVERY_PIECE_SIZER_H_
 
 #include <cstdint>
+#include <deque>
 
-#include "allocator/recovery/sizes.h"
+#include "allocator/recovery/fill.h"
 
 namespace headroom {
 
-// `room` is always the bytes that a piece starting now could take.
+// The peaks of recent pieces predict what fits. Where a failure proves them
+// wrong, it sets a ceiling for a while. `room` is always the bytes that a piece
+// starting now could take.
 class PieceSizer {
  public:
-  explicit PieceSizer(AllowedSizes allowed)
-      : allowed_(allowed), size_(allowed.max) {}
+  // A caller's cost means the same in every batch, so many pieces inform the
+  // prediction. A count of items does not, so only the latest piece does.
+  enum class Unit : uint8_t { kItems, kCost };
 
-  int64_t size() const { return size_; }
+  explicit PieceSizer(Unit unit) : unit_(unit) {}
 
-  // A piece of `items` had asked for `demand` bytes when it failed; 0 if that
-  // is not known. Returns false if no other try can do better.
-  bool OnFailure(int64_t items, uint64_t demand, uint64_t room);
-  // A piece of `items` took `peak` bytes; 0 if that was not measured.
-  void OnFit(int64_t items, uint64_t peak);
-  // Raises the size if the last piece that fitted suggests that more would.
-  void Grow(uint64_t room);
+  // Until it has, Limit() ignores the room.
+  bool has_limit() const {
+    return has_failed_ || (unit_ == Unit::kCost && !fits_.empty());
+  }
+  double Limit(double room) const;
+
+  void OnFit(Sample fit);
+  void OnFailure(Sample failed, double room);
 
  private:
-  AllowedSizes allowed_;
-  int64_t size_;
+  double Predict(double room) const;
+  double WayBack(double room) const;
+  bool Relieved(double room) const;
 
-  int failures_in_a_row_ = 0;
-  bool retried_smallest_ = false;
-  uint64_t room_at_failure_ = 0;
+  Unit unit_;
+  std::deque<Sample> fits_;  // The latest is last.
+  Sample largest_fit_;
+  double credible_cost_ =
+      0;  // Of that fit, less a share for each failure since.
 
-  int64_t measured_items_ = 0;
-  uint64_t measured_peak_ = 0;
-  int64_t fits_in_a_row_ = 0;
-  int64_t fits_before_growth_ = 1;
-  bool grew_on_estimate_ = false;
+  bool has_failed_ = false;
+  bool failing_ = false;
+  double room_at_failure_ = 0;
+  Sample largest_fit_since_failure_;
+  // What the last piece took before a larger one failed.
+  double bytes_before_overreach_ = kNoLimit;
+  double ceiling_ = kNoLimit;
+  int64_t fits_under_ceiling_ = 0;  // Until it lifts.
+  int64_t wait_ = 1;                // What that started from.
 };
 
 }  // namespace headroom

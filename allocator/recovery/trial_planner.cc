@@ -5,9 +5,9 @@
 #include <cmath>
 #include <cstdint>
 #include <iterator>
-#include <limits>
 #include <optional>
 
+#include "allocator/recovery/fill.h"
 #include "allocator/recovery/sizes.h"
 #include "headroom/batch_search.h"
 
@@ -18,8 +18,6 @@ namespace {
 constexpr double kTolerance = 1.01;
 // A line is trusted a little less, as it may bend beyond the last fit.
 constexpr double kLineTolerance = 1.009;
-// Aiming below the line's answer allows for part-used pages.
-constexpr double kAim = 0.994;
 // How far from a line a peak may lie, as a share of the room and for the
 // rounding of blocks.
 constexpr double kStraightness = 1e-4;
@@ -117,18 +115,17 @@ bool TrialPlanner::LooksLinear() const {
 // memory is charged to its items, which errs low.
 double TrialPlanner::SizeAtCapacity() const {
   const auto [size, peak] = *peaks_.rbegin();
-  double slope = (peak - resting_) / size;
+  Sample lower = {0, resting_};
   if (peaks_.size() > 1) {
-    const auto [lower, lower_peak] = *std::next(peaks_.rbegin());
-    slope = (peak - lower_peak) / (size - lower);
+    const auto [lower_size, lower_peak] = *std::next(peaks_.rbegin());
+    lower = {static_cast<double>(lower_size), lower_peak};
   }
-  return slope > 0 ? size + (capacity_ - peak) / slope
-                   : std::numeric_limits<double>::infinity();
+  return CostAt(capacity_, lower, {static_cast<double>(size), peak});
 }
 
 double TrialPlanner::Predict() const {
   const double full = SizeAtCapacity();
-  double on_line = allowed_.Floor(full * kAim);
+  double on_line = allowed_.Floor(full * kFill);
   // Among small sizes, the rounding alone can exceed the tolerance.
   if (on_line * kLineTolerance < allowed_.Floor(full)) on_line += allowed_.step;
   if (trials_ == 1 && allowed_.max > 64 * kLeastSpread) {

@@ -2,6 +2,7 @@
 
 #include <benchmark/benchmark.h>
 
+#include <algorithm>
 #include <cstdint>
 #include <memory>
 #include <random>
@@ -15,6 +16,7 @@
 #include "headroom/options.h"
 #include "headroom/ragged.h"
 #include "headroom/tiles.h"
+#include "tests/recovery/sequences.h"
 
 namespace headroom {
 namespace {
@@ -66,6 +68,63 @@ void FailAndRecover(benchmark::State& state) {
   }
 }
 BENCHMARK(FailAndRecover)->Arg(1000)->Arg(10'000)->Arg(100'000);
+
+// A pool whose live total changes with every batch.
+void ChangingBatch(benchmark::State& state) {
+  const BusyPool pool(state);
+  MicroBatcher batcher(pool.allocator());
+  Buffer kept;
+  while (state.KeepRunning()) {
+    kept = pool.allocator().Allocate(kept.size() == kKiB ? kMiB : kKiB).value();
+    pool.Run(batcher, 500);
+  }
+}
+BENCHMARK(ChangingBatch)->Arg(1000)->Arg(1'000'000);
+
+// 300 steps of each workload. The targets, with a cost, are at most 1.15
+// times the fewest pieces and 10 failures.
+void VaryingLengths(benchmark::State& state) {
+  constexpr uint32_t kWorkloads = 48;
+  const auto layout = static_cast<Layout>(state.range(0));
+  const bool with_cost = state.range(1) != 0;
+  double worst_ratio = 0;
+  double mean_ratio = 0;
+  double mean_failures = 0;
+  int64_t most_failures = 0;
+  while (state.KeepRunning()) {
+    for (uint32_t seed = 0; seed < kWorkloads; ++seed) {
+      const auto allocator =
+          Allocator::Create({.backend = BackendKind::kDry,
+                             .limit = (seed % 5 == 0 ? 256 : 8192) * kMiB})
+              .value();
+      MicroBatcher batcher(*allocator);
+      Sequences job(*allocator, {.layout = layout,
+                                 .items = 16 << seed % 5,
+                                 .sigma = 0.4 + 0.3 * (seed % 3),
+                                 .fixed = 0.2 * (seed / 3 % 4),
+                                 .load = 0.5 * (1 << seed / 12),
+                                 .layers = static_cast<int>(1 + seed % 7 * 4),
+                                 .seed = 100 + seed});
+      for (int step = 0; step < 300; ++step) {
+        if (!job.Step(batcher, with_cost ? job.TrueCost() : nullptr).ok()) {
+          return state.SkipWithError("a batch failed");
+        }
+      }
+      worst_ratio = std::max(worst_ratio, 1.0 * job.pieces / job.fewest);
+      mean_ratio += 1.0 * job.pieces / job.fewest / kWorkloads;
+      mean_failures += 1.0 * job.failures / kWorkloads;
+      most_failures = std::max(most_failures, job.failures);
+    }
+  }
+  state.counters["worst_pieces_over_fewest"] = worst_ratio;
+  state.counters["mean_pieces_over_fewest"] = mean_ratio;
+  state.counters["most_failures"] = most_failures;
+  state.counters["mean_failures"] = mean_failures;
+}
+BENCHMARK(VaryingLengths)
+    ->ArgNames({"layout", "cost"})
+    ->ArgsProduct({{0, 1, 2}, {1, 0}})
+    ->Iterations(1);
 
 void Search(benchmark::State& state) {
   const BusyPool pool(state);

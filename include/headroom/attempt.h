@@ -52,11 +52,19 @@ struct Outcome {
   std::optional<OutOfMemory> failure;
 };
 
-// Programs wrap out-of-memory in their own types, so any error or exception
-// counts as one if `allocator` refused a request while `work` ran. So does a
-// library's own shortage, as reported by headroom/library_errors.h. ABORTED
-// never does. Other errors come back unchanged; other exceptions propagate.
+// Runs `work` once. It ran out of memory if it fails with a refusal of
+// `allocator`, passed on or wrapped in an error of its own, or with a library's
+// shortage as headroom/library_errors.h reports it. Other errors come back
+// unchanged and other exceptions propagate, even after a refusal that the work
+// handled. docs/recovery.md says how the two are told apart.
 HEADROOM_API Outcome Attempt(Allocator& allocator, const Work<>& work);
+
+// For work that can plan itself around a number of bytes and start again. Calls
+// work(budget) with the memory available, up to `max_bytes`, and with less each
+// time that it runs out. The work should fail if the budget is too small.
+HEADROOM_API absl::Status RunWithinBudget(Allocator& allocator,
+                                          uint64_t max_bytes,
+                                          const Work<uint64_t>& work);
 
 // How data-parallel ranks agree: returns the least of the values that all the
 // ranks passed, as an all-reduce with MPI_MIN does. Every rank is asked the

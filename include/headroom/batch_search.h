@@ -30,6 +30,9 @@ struct BatchSearchOptions {
   // Gives all ranks the smallest of their answers. Each searches on its own, so
   // a step must not wait for other ranks.
   Agree agree;
+  // A step that is refused memory does not fit, even if it then succeeds by a
+  // slower way. Optional requests still count for nothing.
+  bool count_handled_refusals = false;
 };
 
 struct BatchTrial {
@@ -51,8 +54,7 @@ struct BatchSearchResult {
 };
 
 // Calls step(size) until the answer is known. A step runs out of memory as
-// Attempt() defines it; any other failure ends the search. It resets the
-// allocator's peaks.
+// Attempt() defines it; any other failure ends the search.
 HEADROOM_API absl::StatusOr<BatchSearchResult> FindBatchSize(
     Allocator& allocator, const Work<int64_t>& step,
     const BatchSearchOptions& options = {});

@@ -25,6 +25,7 @@ typedef struct headroom_search_options {
   double margin;        // 0.05. Negative for none.
   int steps_per_trial;  // 3
   void (*reset)(void* context);
+  int count_handled_refusals;  // A step that falls back does not fit.
 } headroom_search_options;
 
 typedef struct headroom_search_result {
@@ -35,7 +36,8 @@ typedef struct headroom_search_result {
 } headroom_search_result;
 
 // `step` runs one step on a batch of `size` and returns 0. If it cannot, it
-// frees what it took and returns anything else. `options` may be null.
+// frees what it took and returns anything else; headroom/micro_batcher_c.h says
+// which results count as out of memory. `options` may be null.
 //
 // Returns a headroom_status: 0 if a size was found, HEADROOM_OUT_OF_MEMORY if
 // even the minimum does not fit, HEADROOM_INTERNAL if a step failed with no

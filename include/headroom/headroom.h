@@ -15,6 +15,7 @@
 
 #include "headroom/batch_search_c.h"
 #include "headroom/export.h"
+#include "headroom/micro_batcher_c.h"
 
 #ifdef __cplusplus
 extern "C" {
@@ -106,6 +107,37 @@ HEADROOM_API int headroom_dump(int device, const char* path);
 // Tags this thread's blocks until the matching pop.
 HEADROOM_API void headroom_push_tag(const char* name);
 HEADROOM_API void headroom_pop_tag(void);
+
+// While this is on, this thread's requests are ones that it can do without:
+// their refusal runs no callback, writes no dump and counts for nothing.
+// Returns the setting before.
+HEADROOM_API int headroom_set_requests_optional(int optional);
+
+// The most that live blocks could still grow by.
+HEADROOM_API headroom_status headroom_available_bytes(int device,
+                                                      uint64_t* bytes);
+
+typedef struct headroom_tag_usage {
+  size_t struct_size;
+  const char* name;  // "" for untagged blocks. Valid during the visit.
+  uint64_t bytes;
+  uint64_t blocks;
+  uint64_t peak_bytes;
+} headroom_tag_usage;
+
+// Visits each tag that has had blocks since the peaks were reset, largest
+// first.
+HEADROOM_API headroom_status headroom_visit_tags(
+    int device, void (*visit)(const headroom_tag_usage* usage, void* context),
+    void* context);
+HEADROOM_API headroom_status headroom_reset_peaks(int device);
+
+// `release` runs before a request fails, and may free blocks. `id` may be null.
+HEADROOM_API headroom_status headroom_add_release_callback(
+    int device, void (*release)(const headroom_failure* failure, void* context),
+    void* context, uint64_t* id);
+HEADROOM_API headroom_status headroom_remove_release_callback(int device,
+                                                              uint64_t id);
 
 #if HEADROOM_NULL_STREAM_IS_PER_THREAD
 static inline void* headroom_stream(void* stream) {

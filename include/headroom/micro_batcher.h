@@ -57,11 +57,13 @@ struct MicroBatchOptions {
   Agree agree;
 };
 
-// Remembers the size of piece that fits from one batch to the next, and grows
-// it again when memory returns. Use one for each kind of work, from one thread
-// at a time. To measure a split batch, it resets the allocator's peaks.
+// Learns what fits from one batch to the next, and grows its pieces again when
+// memory returns. Use one for each kind of work, from one thread at a time.
+// Batchers on several threads may share an allocator.
 class HEADROOM_API MicroBatcher {
  public:
+  using Cost = std::function<double(int64_t offset, int64_t size)>;
+
   // `allocator` must outlive it.
   explicit MicroBatcher(Allocator& allocator, MicroBatchOptions options = {});
   MicroBatcher(MicroBatcher&&) noexcept;
@@ -81,10 +83,24 @@ class HEADROOM_API MicroBatcher {
   template <typename Compute, typename Commit>
   absl::StatusOr<BatchReport> Run(int64_t items, Compute&& compute,
                                   Commit&& commit) {
+    return Run(items, Cost(), compute, commit);
+  }
+
+  // The same for items that differ, cutting each batch before it fails.
+  //
+  // cost(offset, size) is what a piece of those items costs, in any unit that
+  // its memory grows about linearly with: tokens, say, or size times the
+  // longest length. The bytes for each unit, and those that every piece takes,
+  // are learnt. A poor cost only makes the run slower; one that is negative or
+  // not finite fails with INVALID_ARGUMENT.
+  template <typename Compute, typename Commit>
+  absl::StatusOr<BatchReport> Run(int64_t items, const Cost& cost,
+                                  Compute&& compute, Commit&& commit) {
     using Result = std::invoke_result_t<Compute, const Piece&>;
     if constexpr (std::is_void_v<Result> ||
                   std::is_same_v<Result, absl::Status>) {
-      return RunSteps(items, {std::ref(compute), std::ref(commit), [] {}});
+      return RunSteps(items,
+                      {cost, std::ref(compute), std::ref(commit), [] {}});
     } else {
       // NOLINTNEXTLINE(readability-redundant-typename): C++17 needs it.
       using Value = typename ValueOf<Result>::Type;
@@ -98,7 +114,7 @@ class HEADROOM_API MicroBatcher {
       const auto hand_over = [&](const Piece& piece) {
         return CallForStatus(commit, piece, *std::move(held));
       };
-      return RunSteps(items, {hold, hand_over, [&] { held.reset(); }});
+      return RunSteps(items, {cost, hold, hand_over, [&] { held.reset(); }});
     }
   }
 
@@ -106,6 +122,7 @@ class HEADROOM_API MicroBatcher {
   class Runner;
 
   struct Steps {
+    const Cost& cost;
     Work<const Piece&> compute;
     Work<const Piece&> commit;
     std::function<void()> drop_result;

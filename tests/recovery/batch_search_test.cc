@@ -22,6 +22,7 @@
 #include "headroom/bytes.h"
 #include "headroom/headroom.h"
 #include "headroom/status_macros.h"
+#include "headroom/stream.h"
 #include "tests/recovery/pools.h"
 #include "tests/support/status.h"
 
@@ -180,6 +181,46 @@ TEST(BatchSearchTest, OtherErrorsAndBadOptionsEndIt) {
               FailsWith(StatusCode::kInvalidArgument, "steps_per_trial"));
   EXPECT_THAT(FindBatchSize(*allocator, broken, {.min_size = 9, .max_size = 8}),
               FailsWith(StatusCode::kInvalidArgument, "min_size 9"));
+}
+
+TEST(BatchSearchTest, AnErrorAfterAHandledRefusalEndsIt) {
+  const auto allocator = DryAllocator(kLimit);
+  const auto step = [&](int64_t size) {
+    allocator->Allocate(2 * kLimit).IgnoreError();
+    return size > 100 ? absl::OutOfRangeError("index") : absl::OkStatus();
+  };
+  EXPECT_THAT(FindBatchSize(*allocator, step),
+              FailsWith(StatusCode::kOutOfRange, "index"));
+}
+
+TEST(BatchSearchTest, CanCountAFallbackAsNotFitting) {
+  const auto allocator = DryAllocator(750 * kMiB);
+  const auto step = [&](int64_t size) {
+    if (allocator->Allocate(size * 200 * kMiB).ok()) return absl::OkStatus();
+    return allocator->Allocate(size * 100 * kMiB).status();
+  };
+  BatchSearchOptions options = {.margin = 0};
+  EXPECT_EQ(Must(FindBatchSize(*allocator, step, options)).size, 7);
+  options.count_handled_refusals = true;
+  EXPECT_EQ(Must(FindBatchSize(*allocator, step, options)).size, 3);
+}
+
+TEST(BatchSearchTest, SeveralStreamsTakeFourTrialsAndKeepThePeaks) {
+  const auto allocator = DryAllocator(kLimit);
+  ASSERT_OK(allocator->Allocate(kLimit));
+  const auto step = [&](int64_t size) -> absl::Status {
+    for (uintptr_t first = 16; first < 19; ++first) {
+      HEADROOM_ASSIGN_OR_RETURN(
+          const Buffer held,
+          allocator->Allocate(size * 100 * kKiB, Stream::FromValue(first)));
+      HEADROOM_RETURN_IF_ERROR(
+          allocator->Allocate(size * 50 * kKiB, Stream::FromValue(first + 1))
+              .status());
+    }
+    return absl::OkStatus();
+  };
+  EXPECT_EQ(Must(FindBatchSize(*allocator, step)).trials.size(), 4);
+  EXPECT_EQ(allocator->GetStatistics().peak_in_use_bytes, kLimit);
 }
 
 TEST(BatchSearchTest, RanksTakeTheSmallestAnswerAndAllRunIt) {

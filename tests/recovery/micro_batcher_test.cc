@@ -4,10 +4,13 @@
 #include <gtest/gtest.h>
 
 #include <array>
+#include <barrier>
+#include <chrono>
 #include <cstdint>
 #include <functional>
 #include <memory>
 #include <stdexcept>
+#include <thread>
 #include <utility>
 #include <vector>
 
@@ -160,7 +163,7 @@ TEST_F(MicroBatcherTest, KeepsToTheAllowedSizes) {
   for (const int64_t size : job_.sizes) EXPECT_EQ(size % 32, 0);
 }
 
-TEST_F(MicroBatcherTest, AnyErrorOrExceptionAfterARefusalIsOutOfMemory) {
+TEST_F(MicroBatcherTest, ARefusalWrappedInAnotherErrorIsOutOfMemory) {
   const auto returns = [&](const Piece& piece) {
     return job_.Compute(piece).ok() ? absl::OkStatus()
                                     : absl::UnknownError("layer 3");
@@ -259,6 +262,61 @@ TEST_F(MicroBatcherTest, RefusesBadArguments) {
   EXPECT_THAT(MicroBatcher(*allocator_, {.max_size = 7, .multiple_of = 8})
                   .Run(1, Ignore, Ignore),
               FailsWith(StatusCode::kInvalidArgument, "multiple_of 8"));
+}
+
+TEST_F(MicroBatcherTest, ASplitBatchKeepsThePeaks) {
+  ASSERT_OK(Take(kLimit));
+  EXPECT_GT(Must(job_.Run(batcher_, 1200)).pieces, 1);
+  EXPECT_EQ(allocator_->GetStatistics().peak_in_use_bytes, kLimit);
+}
+
+TEST_F(MicroBatcherTest, RecoversItsSizeAfterEachRareHeavyBatch) {
+  for (const uint64_t fixed : {0, 600}) {
+    MicroBatcher batcher(*allocator_);
+    for (int step = 0; step < 400; ++step) {
+      const uint64_t each = step % 20 == 5 ? 300 : 6;
+      job_.bytes = [=](int64_t n) { return (fixed + n * each) * kMiB; };
+      const BatchReport report = Must(job_.Run(batcher, 64));
+      if (step % 20 < 5 || step % 20 > 8) {
+        ASSERT_EQ(report.pieces, 1) << "step " << step << ", fixed " << fixed;
+      }
+    }
+  }
+}
+
+TEST_F(MicroBatcherTest, AnErrorThatCouldBeARefusalIsNotLost) {
+  const auto returns = [&](const Piece&) {
+    Take(2 * kLimit).IgnoreError();
+    return absl::InternalError("sample 37 is corrupt");
+  };
+  const auto throws = [&](const Piece& piece) {
+    throw std::runtime_error(returns(piece).ToString());
+  };
+  EXPECT_EQ(batcher_.Run(64, returns, Ignore).status(),
+            absl::InternalError("sample 37 is corrupt"));
+  EXPECT_THROW(batcher_.Run(64, throws, Ignore).IgnoreError(),
+               std::runtime_error);
+}
+
+TEST_F(MicroBatcherTest, TwoThatEachFitAloneBothFinish) {
+  std::barrier start(2);
+  const auto train = [&] {
+    MicroBatcher batcher(*allocator_);
+    const auto compute = [&](const Piece& piece) {
+      auto block = allocator_->Allocate((600 + piece.size) * kMiB);
+      std::this_thread::sleep_for(std::chrono::milliseconds(1));
+      return block;
+    };
+    for (int step = 0; step < 20; ++step) {
+      start.arrive_and_wait();
+      int64_t done = 0;
+      EXPECT_OK(batcher.Run(
+          8, compute, [&](const Piece& piece, Buffer) { done += piece.size; }));
+      EXPECT_EQ(done, 8);
+    }
+  };
+  const std::jthread other(train);
+  train();
 }
 
 TEST(MicroBatcherRanksTest, RanksWithDifferentLimitsCommitTheSamePieces) {

@@ -118,10 +118,7 @@ absl::Status Run(Stage& stage) {
   HEADROOM_ASSIGN_OR_RETURN(const auto classifier,
                             Classifier::Create(stage, options.max_size));
   const Work<int64_t> step = [&](int64_t size) {
-    const auto result =
-        classifier->net().Backpropagate(classifier->First(size));
-    stage.NotePeak();
-    return result.status();
+    return classifier->net().Backpropagate(classifier->First(size)).status();
   };
   HEADROOM_ASSIGN_OR_RETURN(const BatchSearchResult found,
                             Search(stage, step, options));

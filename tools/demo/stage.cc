@@ -25,20 +25,15 @@
 namespace headroom::demo {
 
 Stage::Stage(kernels::Device& device, bool full, std::FILE* out)
-    : device_(device),
-      full_(full),
-      out_(out),
-      on_failure_(allocator().AddReleaseCallback(
-          [this](const OutOfMemory&) { NotePeak(); })) {
+    : device_(device), full_(full), out_(out) {
   if (!full) return;
   progress_ =
       std::jthread([this](const std::stop_token& stop) { ShowProgress(stop); });
 }
 
-Stage::~Stage() { allocator().RemoveReleaseCallback(on_failure_); }
-
 const Findings& Stage::findings() {
-  NotePeak();
+  findings_.peak_reserved_bytes =
+      allocator().GetStatistics().peak_reserved_bytes;
   return findings_;
 }
 
@@ -84,7 +79,6 @@ absl::Status Stage::CutLimit(uint64_t bytes) {
   Say("then", "the limit is cut to %s", FormatBytes(bytes));
   HEADROOM_RETURN_IF_ERROR(allocator().SetLimit(bytes));
   allocator().ResetPeaks();
-  findings_.peak_reserved_bytes = 0;
   return absl::OkStatus();
 }
 
@@ -93,19 +87,10 @@ void Stage::Begin(const char* task) {
   Advance(0);
 }
 
-void Stage::Advance(double fraction_done) {
-  fraction_done_ = fraction_done;
-  NotePeak();
-}
+void Stage::Advance(double fraction_done) { fraction_done_ = fraction_done; }
 
 kernels::OnPiece Stage::AdvanceByPiece() {
   return [this](const Piece& piece) { Advance(fraction_done_ + piece.weight); };
-}
-
-void Stage::NotePeak() {
-  findings_.peak_reserved_bytes =
-      std::max(findings_.peak_reserved_bytes,
-               allocator().GetStatistics().peak_reserved_bytes);
 }
 
 void Stage::Print(const std::string& line) {

@@ -38,7 +38,6 @@ class Stage {
   Stage(kernels::Device& device, bool full, std::FILE* out);
   Stage(const Stage&) = delete;
   Stage& operator=(const Stage&) = delete;
-  ~Stage();
 
   kernels::Device& device() const { return device_; }
   Allocator& allocator() const { return device_.allocator(); }
@@ -69,8 +68,6 @@ class Stage {
   void Begin(const char* task);
   void Advance(double fraction_done);
   kernels::OnPiece AdvanceByPiece();
-  // Recovery resets the allocator's peaks, so they are read as work goes on.
-  void NotePeak();
 
  private:
   void Print(const std::string& line);
@@ -79,7 +76,6 @@ class Stage {
   kernels::Device& device_;
   const bool full_;
   std::FILE* const out_;
-  const Allocator::CallbackId on_failure_;
   Findings findings_;
   std::atomic<const char*> task_ = "preparing";
   std::atomic<double> fraction_done_ = 0;
