@@ -9,6 +9,20 @@ set_tests_properties(halve_example PROPERTIES
   ENVIRONMENT HEADROOM_OPTIONS=backend=host,limit=1GiB
   PASS_REGULAR_EXPRESSION "got 1024 MiB")
 
+add_executable(exiting_macro exiting_macro.c)
+target_link_libraries(exiting_macro PRIVATE headroom::headroom)
+add_test(NAME exiting_macro_example COMMAND exiting_macro)
+set_tests_properties(exiting_macro_example PROPERTIES
+  ENVIRONMENT HEADROOM_OPTIONS=backend=host,limit=16MiB
+  PASS_REGULAR_EXPRESSION "mean 499.5 in [2-9] pieces")
+
+add_executable(train_text train_text.cc)
+target_link_libraries(train_text PRIVATE headroom::headroom)
+if(EXISTS /usr/share/common-licenses/GPL-3)
+  add_test(NAME train_text_example
+    COMMAND train_text /usr/share/common-licenses/GPL-3)
+endif()
+
 add_subdirectory(data_parallel)
 add_subdirectory(train_convnet)
 
