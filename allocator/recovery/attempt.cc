@@ -12,24 +12,25 @@
 namespace headroom {
 
 Outcome Attempt(Allocator& allocator, const Work<>& work) {
-  return Judge(allocator, work).outcome;
+  return Judge(allocator).Try(work).outcome;
 }
 
 absl::Status RunWithinBudget(Allocator& allocator, uint64_t max_bytes,
                              const Work<uint64_t>& work) {
   HEADROOM_ASSIGN_OR_RETURN(uint64_t room, allocator.AvailableBytes());
   for (Retries retries;;) {
-    const uint64_t budget =
-        std::min<uint64_t>(max_bytes, std::min(kFill * room, retries.limit()));
-    const Verdict verdict = Judge(allocator, [&] { return work(budget); });
+    const uint64_t fitting = std::min(kFill * room, retries.limit());
+    const uint64_t budget = std::min(max_bytes, fitting);
+    const Verdict verdict = Judge(allocator).Try([&] { return work(budget); });
     if (!verdict.outcome.out_of_memory || budget == 0) {
       HEADROOM_RETURN_IF_ERROR(verdict.RaiseDoubtfulError());
       return verdict.outcome.status;
     }
     HEADROOM_ASSIGN_OR_RETURN(room, allocator.AvailableBytes());
-    retries.OnFailure(
-        {static_cast<double>(budget), static_cast<double>(verdict.Demand())},
-        room);
+    // A plan that failed within its budget must not be made again.
+    const double demand = verdict.Demand();
+    const double used = demand > 0 ? std::min<double>(budget, demand) : budget;
+    retries.OnFailure({used, demand}, room);
   }
 }
 

@@ -33,14 +33,13 @@ absl::StatusOr<AllowedSizes> Validate(const BatchSearchOptions& options) {
                           options.multiple_of);
 }
 
-absl::StatusOr<BatchTrial> RunTrial(Allocator& allocator,
-                                    const Work<int64_t>& step, int64_t size,
-                                    int64_t smallest,
+absl::StatusOr<BatchTrial> RunTrial(Judge& judge, const Work<int64_t>& step,
+                                    int64_t size, int64_t smallest,
                                     const BatchSearchOptions& options) {
   BatchTrial trial = {.size = size, .fits = true};
   Verdict verdict;
   for (int i = 0; i < options.steps_per_trial && trial.fits; ++i) {
-    verdict = Judge(allocator, [&] { return step(size); });
+    verdict = judge.Try([&] { return step(size); });
     trial.failure = verdict.outcome.failure;
     if (options.count_handled_refusals && verdict.outcome.status.ok()) {
       trial.failure = verdict.seen.refusal;
@@ -66,10 +65,11 @@ absl::StatusOr<BatchSearchResult> FindBatchSize(
   Ballot ballot(options.agree);
   HEADROOM_ASSIGN_OR_RETURN(const AllowedSizes allowed, Validate(options));
   TrialPlanner planner(allowed, options.margin);
+  Judge judge(allocator);
   BatchSearchResult result;
   const auto try_size = [&](int64_t size) -> absl::Status {
-    HEADROOM_ASSIGN_OR_RETURN(BatchTrial trial, RunTrial(allocator, step, size,
-                                                         allowed.min, options));
+    HEADROOM_ASSIGN_OR_RETURN(
+        BatchTrial trial, RunTrial(judge, step, size, allowed.min, options));
     HEADROOM_ASSIGN_OR_RETURN(const uint64_t room, allocator.AvailableBytes());
     planner.Record(trial, allocator.GetStatistics().in_use_bytes, room);
     result.trials.push_back(std::move(trial));

@@ -191,7 +191,7 @@ class MicroBatcher::Runner {
     std::optional<Turn> turn;
     if (!options_.agree) turn.emplace(allocator_, /*alone=*/batch.last_chance);
     const Verdict verdict =
-        Judge(allocator_, [&] { return batch.steps.compute(piece); });
+        judge_.Try([&] { return batch.steps.compute(piece); });
     const Outcome& outcome = verdict.outcome;
     if (!outcome.out_of_memory) HEADROOM_RETURN_IF_ERROR(outcome.status);
 
@@ -242,6 +242,7 @@ class MicroBatcher::Runner {
   Allocator& allocator_;
   const MicroBatchOptions options_;
   const absl::StatusOr<AllowedSizes> allowed_;
+  Judge judge_{allocator_};
   PieceSizer by_count_{PieceSizer::Unit::kItems};
   PieceSizer by_cost_{PieceSizer::Unit::kCost};
 };

@@ -82,10 +82,14 @@ Clue Examine(const std::exception_ptr& exception) {  // NOLINT(*-no-recursion)
 
 // The refusal that caused an error, if one did.
 std::optional<OutOfMemory> RefusalBehind(const Clue& clue,
-                                         const MemoryWatch::Reading& seen) {
+                                         const MemoryWatch::Reading& seen,
+                                         uint64_t survived_bytes) {
   if (clue.blames == Blames::kSomethingElse) return std::nullopt;
   if (clue.blames == Blames::kNothing) {
-    return seen.carried_on ? std::nullopt : seen.refusal;
+    const bool was_handled =
+        seen.carried_on ||
+        (seen.refusal && seen.refusal->requested_bytes == survived_bytes);
+    return was_handled ? std::nullopt : seen.refusal;
   }
   // A worker thread's refusal counts once the work passes it on.
   const auto& refusal =
@@ -106,8 +110,8 @@ absl::Status Verdict::RaiseDoubtfulError() const {
   return doubtful_status;
 }
 
-Verdict Judge(Allocator& allocator, const Work<>& work) {
-  const MemoryWatch watch(allocator);
+Verdict Judge::Try(const Work<>& work) {
+  const MemoryWatch watch(allocator_);
   absl::Status status;
   std::exception_ptr exception;
   try {
@@ -119,12 +123,17 @@ Verdict Judge(Allocator& allocator, const Work<>& work) {
   }
   Verdict verdict = {.outcome = {status, IsLibraryOutOfMemory(status)},
                      .seen = watch.Read()};
-  if (verdict.outcome.out_of_memory || (status.ok() && !exception)) {
+  if (verdict.outcome.out_of_memory) return verdict;
+  if (status.ok() && !exception) {
+    if (verdict.seen.refusal && !verdict.seen.carried_on) {
+      survived_bytes_ = verdict.seen.refusal->requested_bytes;
+    }
     return verdict;
   }
 
   const Clue clue = exception ? Examine(exception) : Examine(status);
-  const std::optional<OutOfMemory> refusal = RefusalBehind(clue, verdict.seen);
+  const std::optional<OutOfMemory> refusal =
+      RefusalBehind(clue, verdict.seen, survived_bytes_);
   if (!refusal) {
     if (exception) std::rethrow_exception(exception);
     return verdict;

@@ -29,7 +29,18 @@ struct Verdict {
   std::exception_ptr doubtful_exception;
 };
 
-Verdict Judge(Allocator& allocator, const Work<>& work);
+// Judges one attempt after another at the same work.
+class Judge {
+ public:
+  explicit Judge(Allocator& allocator) : allocator_(allocator) {}
+
+  Verdict Try(const Work<>& work);
+
+ private:
+  Allocator& allocator_;
+  // The size of a request that the work has done without.
+  uint64_t survived_bytes_ = 0;
+};
 
 // The same code and payloads under another message.
 absl::Status Reworded(const absl::Status& status, absl::string_view message);

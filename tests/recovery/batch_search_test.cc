@@ -193,6 +193,16 @@ TEST(BatchSearchTest, AnErrorAfterAHandledRefusalEndsIt) {
               FailsWith(StatusCode::kOutOfRange, "index"));
 }
 
+TEST(BatchSearchTest, ARefusalThatSmallerStepsSurvivedExcusesNoError) {
+  const auto allocator = DryAllocator(kLimit);
+  const auto step = [&](int64_t size) {
+    allocator->Allocate(2 * kLimit).IgnoreError();
+    if (size > 100) throw std::runtime_error("sample 100 is corrupt");
+  };
+  EXPECT_THROW(FindBatchSize(*allocator, step).IgnoreError(),
+               std::runtime_error);
+}
+
 TEST(BatchSearchTest, CanCountAFallbackAsNotFitting) {
   const auto allocator = DryAllocator(750 * kMiB);
   const auto step = [&](int64_t size) {
