@@ -47,6 +47,7 @@ def panel(table: Table, columns: int, title: str, left: int) -> list[str]:
 def main() -> None:
     speed, waste, *_ = tables((DOCS / "performance.md").read_text())
     names = [row[0] for row in speed[1:]]
+    waste = waste[: len(speed)]  # Only the traces that were also timed.
     width, height = LABEL_WIDTH + 2 * PANEL_WIDTH, TOP + len(names) * ROW_HEIGHT
     parts = [
         f'<svg xmlns="http://www.w3.org/2000/svg" width="{width}" height="{height}"'
