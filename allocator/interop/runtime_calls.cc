@@ -225,10 +225,9 @@ int headroom_runtime_malloc_async(const Runtime* runtime, const void* caller,
 }
 
 int headroom_runtime_free(const Runtime* runtime, void* pointer) {
-  // The real call would wait too, so this can come before asking whose it is.
   WarmPath* only = ReadyDefaultPool(kCurrentDevice);
   std::optional<int> waited;
-  if (only != nullptr && pointer != nullptr && UsesCuda()) {
+  if (only != nullptr && only->Contains(pointer) && UsesCuda()) {
     waited = runtime->device_synchronize();
     if (waited == kSuccess && only->TryFree(pointer, Stream::None())) {
       return kSuccess;

@@ -157,6 +157,16 @@ TEST_F(RuntimeTest, WhatIsNotOursIsPassedOn) {
   EXPECT_EQ(cudaGetLastError(), cudaErrorNotSupported);
 }
 
+TEST_F(RuntimeTest, FreeingWhatIsNotOursSpoilsNoRelaxedCapture) {
+  void* block = nullptr;
+  ASSERT_EQ(cudaFree(Malloc(1)), cudaSuccess);
+  ASSERT_EQ(cudaMallocManaged(&block, kMiB, cudaMemAttachGlobal), cudaSuccess);
+  CUstream stream = NewStream();
+  cuStreamBeginCapture(stream, CU_STREAM_CAPTURE_MODE_RELAXED);
+  EXPECT_EQ(cudaFree(block), cudaSuccess);
+  DestroyGraph(EndCapture(stream));
+}
+
 TEST_F(RuntimeTest, PitchedBlocksSuitTextures) {
   void* small = Malloc(1);
   void* block = nullptr;
