@@ -467,6 +467,21 @@ class RandomProgram {
     }
   }
 
+  // Pages move for good only after a longer run of loans than chance gives.
+  void KeepBorrowing() {
+    const auto use = [&](CUstream stream, uint64_t bytes) {
+      const Buffer block = Must(allocator_->Allocate(bytes, stream));
+      fake_cuda::Launch(stream, block.as<char>(), bytes);
+    };
+    CUstream lender = streams_[Below(kStreams)];
+    CUstream borrower = streams_[Below(kStreams)];
+    Expect(allocator_->Trim().status());
+    for (int round = 0; round < 100; ++round) {
+      use(lender, capacity_);
+      use(borrower, kGranule);
+    }
+  }
+
   // With everything freed, the whole device must come out in one piece.
   void Finish() {
     if (capturing_) ToggleCapture();
@@ -480,6 +495,7 @@ class RandomProgram {
     if (graphs_linger_ || !options_.cross_stream_waits) fake_cuda::FinishAll();
     if (!options_.cross_stream_waits) Expect(allocator_->Trim().status());
     Expect(allocator_->Allocate(capacity_).status());
+    if (options_.cross_stream_waits && scale_ == 1 && OneIn(8)) KeepBorrowing();
     const Statistics statistics = allocator_->GetStatistics();
     coverage_.remapped_bytes += statistics.remapped_bytes;
     coverage_.stream_waits += statistics.stream_waits;
