@@ -163,9 +163,11 @@ class alignas(128) Arena {
   friend class Claim;
 
   bool FreeLocked(Address address) ABSL_EXCLUSIVE_LOCKS_REQUIRED(lock_) {
-    Accounts& accounts = accounts_;
-    return heap_.Free(address,
-                      [&](const Chunk& block) { accounts.Remove(block); });
+    // The analysis cannot see that the lambda runs under this lock.
+    return heap_.Free(
+        address, [this](const Chunk& block) ABSL_NO_THREAD_SAFETY_ANALYSIS {
+          accounts_.Remove(block);
+        });
   }
   bool RecordOwnWork();
 
