@@ -82,11 +82,11 @@ absl::StatusOr<std::weak_ptr<void>> Fences::Watch(Streams::Graph graph) {
 
 bool Fences::Finished(Fence& fence) const {
   auto& events = fence.events;
-  const auto finished =
-      std::ranges::remove_if(events, [&](const RecordedEvent& recorded) {
-        return streams_.Finished(recorded.event);
-      });
-  events.erase(finished.begin(), finished.end());
+  const auto finished = [&](const RecordedEvent& recorded) {
+    return streams_.Finished(recorded.event);
+  };
+  events.erase(std::remove_if(events.begin(), events.end(), finished),
+               events.end());
   return fence.empty();
 }
 
