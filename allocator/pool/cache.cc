@@ -81,15 +81,14 @@ absl::StatusOr<Claim> Cache::MapNewPages(Claim gap, Address block_end,
 absl::Status Cache::MovePages(Claims pages, Claim gap) {
   List entries(pages.claims.size(), {.fence = pages.fence, .moved = true});
   Address at = gap.range().address;
-  HEADROOM_ASSIGN_OR_RETURN(Claim filled, Fill(std::move(gap), [&] {
-                              absl::Status status;
-                              for (const Claim& claim : pages.claims) {
-                                if (!status.ok()) break;
-                                status = pages_.MapAgain(at, claim.range());
-                                at += claim.range().size;
-                              }
-                              return status;
-                            }));
+  const auto map_again = [&]() -> absl::Status {
+    for (const Claim& claim : pages.claims) {
+      HEADROOM_RETURN_IF_ERROR(pages_.MapAgain(at, claim.range()));
+      at += claim.range().size;
+    }
+    return absl::OkStatus();
+  };
+  HEADROOM_ASSIGN_OR_RETURN(Claim filled, Fill(std::move(gap), map_again));
   for (Claim& claim : pages.claims) Retire(std::move(claim), entries);
   const auto [arena, chunk] = filled.Keep();
   arena->FreeEarly(chunk, pages.fence);
